@@ -1,0 +1,108 @@
+#include "config.h"
+
+#include "quantity.h"
+#include "sys.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "GPUCACHE_"
+
+typedef enum { PATH, RUN_ID, FLAG, SIZE, COUNT, DURATION } setting_type;
+
+static const struct {
+    char name[16];
+    setting_type type;
+    size_t offset;
+} settings[] = {
+    {"DIR", PATH, offsetof(gc_config, dir)},
+    {"JOURNAL_DIR", PATH, offsetof(gc_config, journal_dir)},
+    {"LOG", PATH, offsetof(gc_config, log)},
+    {"RUN_ID", RUN_ID, offsetof(gc_config, run_id)},
+    {"MAX_SIZE", SIZE, offsetof(gc_config, max_size)},
+    {"MAX_FILES", COUNT, offsetof(gc_config, max_files)},
+    {"LOCK_TIMEOUT", DURATION, offsetof(gc_config, lock_timeout_ns)},
+    {"DISABLE", FLAG, offsetof(gc_config, disable)},
+    {"READ_ONLY", FLAG, offsetof(gc_config, read_only)},
+    {"RECACHE", FLAG, offsetof(gc_config, recache)},
+    {"CHECK", FLAG, offsetof(gc_config, check)},
+    {"EXACT_NAMES", FLAG, offsetof(gc_config, exact_names)},
+};
+
+void gc_config_init(gc_config *config) {
+    /* Field by field, so that a process that never compiles touches few pages. */
+    config->dir[0] = config->journal_dir[0] = config->log[0] = config->run_id[0] = 0;
+    config->max_size = 10ull << 30;
+    config->max_files = 1000000;
+    config->lock_timeout_ns = 60 * GC_SECOND;
+    config->disable = config->read_only = config->recache = false;
+    config->check = config->exact_names = false;
+}
+
+static bool append(char *out, size_t capacity, const char *text) {
+    size_t used = strlen(out), size = strlen(text) + 1;
+    return size <= capacity - used && memcpy(out + used, text, size);
+}
+
+/* Absolute, since the app may change directory. */
+static bool set_path(char *out, const char *value) {
+    out[0] = 0;
+    if (value[0] != '/' && !(getcwd(out, GC_PATH_SIZE) && append(out, GC_PATH_SIZE, "/")))
+        return false;
+    return append(out, GC_PATH_SIZE, value);
+}
+
+static bool set_value(void *target, setting_type type, const char *value) {
+    switch (type) {
+    case PATH:
+        return set_path(target, value);
+    case RUN_ID:
+        *(char *)target = 0;
+        return append(target, GC_RUN_ID_SIZE, value);
+    case FLAG:
+        return gc_parse_flag(value, target);
+    case SIZE:
+        return gc_parse_size(value, target) && *(uint64_t *)target;
+    case COUNT:
+        return gc_parse_count(value, target) && *(uint64_t *)target;
+    case DURATION:
+        return gc_parse_duration(value, target);
+    }
+    return false;
+}
+
+bool gc_config_set(gc_config *config, const char *name, const char *value) {
+    name = gc_after(name, PREFIX);
+    for (size_t i = 0; name && *value && i < GC_COUNT(settings); i++)
+        if (!strcmp(name, settings[i].name))
+            return set_value((char *)config + settings[i].offset, settings[i].type, value);
+    return true;
+}
+
+static bool assign(gc_config *config, gc_span line) {
+    char name[32], value[GC_PATH_SIZE + 1];
+    size_t equals = gc_span_find(line, "=");
+    if (equals >= sizeof name)
+        return true;
+    gc_span_copy_text(gc_span_of(line.data, equals), name, sizeof name);
+    gc_span_copy_text(gc_span_of(line.data + equals + 1, line.size - equals - 1), value,
+                      sizeof value);
+    return gc_config_set(config, name, value);
+}
+
+void gc_config_load(gc_config *config, gc_span flat, char *const *environment) {
+    bool good = true;
+    gc_config_init(config);
+    for (gc_reader lines = gc_reader_of(flat); gc_reader_more(&lines); gc_read(&lines, 1)) {
+        size_t end = gc_span_find(lines.rest, "\n");
+        good &= assign(config, gc_read(&lines, end == SIZE_MAX ? lines.rest.size : end));
+    }
+    for (; environment && *environment; environment++)
+        if (gc_after(*environment, PREFIX))
+            good &= assign(config, gc_span_text(*environment));
+    config->disable |= !good || !config->dir[0];
+    if (!config->run_id[0])
+        snprintf(config->run_id, sizeof config->run_id, "%012llx",
+                 (unsigned long long)(gc_random() >> 16));
+}

@@ -1,0 +1,25 @@
+/* The settings that code inside the app obeys. Python resolves options and files, and hands the
+ * result over as GPUCACHE_* variables, or as flat text:
+ *
+ *   flat = (NAME "=" value "\n")*      with the variables' names; other lines are ignored */
+#pragma once
+
+#include "bytes.h"
+
+enum { GC_PATH_SIZE = 4096, GC_RUN_ID_SIZE = 129 };
+
+typedef struct {
+    char dir[GC_PATH_SIZE];
+    char journal_dir[GC_PATH_SIZE]; /* another store for the journal, where `dir` can't hold it */
+    char log[GC_PATH_SIZE];
+    char run_id[GC_RUN_ID_SIZE];
+    uint64_t max_size, max_files;
+    uint64_t lock_timeout_ns;
+    bool disable, read_only, recache, check, exact_names;
+} gc_config;
+
+void gc_config_init(gc_config *config);
+/* False if `value` is bad. An empty value, or a name that we don't know, changes nothing. */
+bool gc_config_set(gc_config *config, const char *name, const char *value);
+/* The defaults, then `flat`, then `environment`. A bad value or no folder disables the cache. */
+void gc_config_load(gc_config *config, gc_span flat, char *const *environment);

@@ -1,0 +1,35 @@
+/* The store's folders, and how files get into them.
+ *
+ *   ROOT/CACHEDIR.TAG            only if ROOT was new or empty: backups skip a tagged folder
+ *   ROOT/store-v1/CACHEDIR.TAG
+ *                /00 .. ff/      shards, by a key's first byte: <key>.<kind>
+ *                /usage          what each shard holds
+ *                /tmp/           files being written, and key locks
+ *                /journal/
+ *
+ * ROOT may be any folder, even someone's home. So no link below it is followed for a write, and
+ * only names of our own shape are ever removed. New files and folders take ROOT's permissions. */
+#pragma once
+
+#include "bytes.h"
+
+#define GC_STORE_FOLDER "store-v1"
+
+/* Opens ROOT/store-v1, making what is missing if `create`. Each of these gives -1 on failure. */
+int gc_layout_open(const char *root, bool create);
+int gc_layout_folder(int parent, const char *name, bool create);
+/* Opens a file for writing, with extra open(2) `flags`, and makes it if it is missing. */
+int gc_layout_file(int folder, const char *name, int flags);
+
+enum { GC_TEMP_NAME_SIZE = 40 };
+
+/* A whole file that is not yet in its place. */
+typedef struct {
+    int folder;
+    char name[GC_TEMP_NAME_SIZE];
+} gc_draft;
+
+/* Writes `data` under tmp/, and clears away what dead processes left there. */
+bool gc_draft_write(gc_draft *draft, int store, gc_span data);
+/* Renames the draft into place, or removes it if `folder` is -1 or that fails. */
+bool gc_draft_finish(gc_draft *draft, int folder, const char *name);

@@ -1,0 +1,5 @@
+#pragma once
+
+/* Marks a name from the table in src/gpucache/reasons.py, which says what each means. A test holds
+ * the two together. */
+#define GC_REASON(name) name

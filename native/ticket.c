@@ -1,0 +1,175 @@
+#include "ticket.h"
+
+#include "evict.h"
+#include "lookup.h"
+#include "reason.h"
+#include "store.h"
+#include "sys.h"
+
+#include <errno.h>
+#include <string.h>
+
+void gc_ticket_init(gc_ticket *ticket, const gc_config *config, const char *api) {
+    *ticket = (gc_ticket){.config = config, .api = api, .start_ns = gc_now_ns()};
+    gc_input_number(&ticket->inputs, "format", GC_FORMAT_VERSION, GC_IN_KEY);
+    gc_input_text(&ticket->inputs, "api", api, GC_IN_KEY);
+    gc_describe(ticket, "api", api);
+}
+
+void gc_describe(gc_ticket *ticket, const char *label, const char *text) {
+    gc_field_put(&ticket->meta, label, gc_span_text(text));
+    if (!strcmp(label, "name"))
+        gc_span_copy_text(gc_span_text(text), ticket->name, sizeof ticket->name);
+}
+
+static gc_event event_of(const gc_ticket *ticket, gc_outcome outcome, const char *reason) {
+    return (gc_event){outcome,
+                      .elapsed_ns = outcome <= GC_BYPASS ? gc_now_ns() - ticket->start_ns : 0,
+                      .key = ticket->key,
+                      .api = ticket->api,
+                      .reason = reason,
+                      .name = ticket->name};
+}
+
+void gc_report(const gc_ticket *ticket, gc_outcome outcome, const char *reason,
+               const char *detail) {
+    char cut[GC_DETAIL_SIZE];
+    gc_event event = event_of(ticket, outcome, reason);
+    gc_span_copy_text(gc_span_text(detail), cut, sizeof cut);
+    event.detail = cut;
+    gc_journal_add(ticket->config, event);
+}
+
+bool gc_begin(gc_ticket *ticket, unsigned flags) {
+    const gc_config *config = ticket->config;
+    gc_status status = GC_ABSENT;
+    ticket->flags = flags;
+    ticket->key = ticket->input_key = gc_hash(gc_buf_span(&ticket->inputs.description));
+    ticket->miss.reason = GC_REASON("recache");
+    if (!config->recache && !ticket->inputs.description.failed) {
+        status = gc_lookup(ticket);
+        /* A read-only process would only make others wait for a result that never comes. */
+        if (status != GC_OK && !(flags & GC_NO_LOCK) && !config->read_only) {
+            gc_lock_acquire(&ticket->lock, config, ticket->input_key, flags & GC_LEASE);
+            status = gc_lookup(ticket);
+        }
+    }
+    if (status == GC_OK)
+        gc_lock_release(&ticket->lock, config);
+    if (status == GC_DAMAGED || status == GC_FAILED)
+        gc_report(ticket, GC_ERROR, ticket->miss.reason, NULL);
+    ticket->compile_start_ns = gc_now_ns();
+    return status == GC_OK;
+}
+
+void gc_served(gc_ticket *ticket, const char *reason) {
+    if (ticket->flags & GC_AS_STEP) {
+        gc_report(ticket, GC_NOTE, GC_REASON("step"), NULL);
+        return;
+    }
+    gc_event event = event_of(ticket, GC_HIT, reason);
+    /* A check compiles all the same, and so saves nothing. */
+    if (!reason || strcmp(reason, GC_REASON("checked")))
+        event.saved_ns =
+            (int64_t)(gc_field_number(ticket->entry.meta, "compile_ns", 0) - event.elapsed_ns);
+    gc_journal_add(ticket->config, event);
+}
+
+void gc_reject(gc_ticket *ticket, const char *reason) {
+    gc_entry_free(&ticket->entry);
+    ticket->miss = (gc_mismatch){.reason = reason};
+}
+
+typedef struct {
+    gc_buf result, recipe, set;
+} sealed_files;
+
+/* False if the result can't be stored within the limits. A recipe that doesn't fit is left out. */
+static bool seal(gc_ticket *ticket, gc_span outputs, gc_span paths, sealed_files *files) {
+    gc_buf *meta = &ticket->meta, recipe = {0};
+    bool step = ticket->flags & GC_AS_STEP;
+    gc_field_put_number(meta, "compile_ns", gc_now_ns() - ticket->compile_start_ns);
+    gc_field_put_number(meta, "created_ns", gc_wall_ns());
+    if (!step)
+        gc_field_put(meta, "inputs", gc_buf_span(&ticket->inputs.description));
+    if (ticket->flags & GC_READS_FILES) {
+        gc_field_put(meta, "manifest", gc_span_of(&ticket->input_key, sizeof(gc_digest)));
+        if (!gc_manifest_seal_set(&files->set, ticket->input_key, paths))
+            return false;
+    }
+    if (meta->failed || ticket->inputs.description.failed ||
+        !gc_entry_seal(&files->result, step ? GC_STEP : GC_RESULT, ticket->key, gc_buf_span(meta),
+                       outputs))
+        return false;
+
+    /* 128 bytes cover the manifest's own header. */
+    uint64_t size = files->result.size + (files->set.size ? files->set.size + 128 : 0);
+    uint64_t count = 1 + (files->set.size > 0);
+    if (!step)
+        gc_inputs_recipe(&ticket->inputs, &recipe);
+    if (!recipe.size || recipe.failed || count >= ticket->config->max_files ||
+        !gc_entry_seal(&files->recipe, GC_RECIPE, ticket->key, gc_buf_span(meta),
+                       gc_buf_span(&recipe)) ||
+        size + files->recipe.size > ticket->config->max_size)
+        gc_buf_free(&files->recipe);
+    gc_buf_free(&recipe);
+    return size <= ticket->config->max_size && count <= ticket->config->max_files;
+}
+
+/* The result goes before the set that names it, so that no reader is sent to a missing file. */
+static gc_status write_files(const gc_ticket *ticket, int store, const sealed_files *files) {
+    gc_kind kind = ticket->flags & GC_AS_STEP ? GC_STEP : GC_RESULT;
+    gc_status status = gc_store_put(store, kind, ticket->key, gc_buf_span(&files->result));
+    uint64_t room = ticket->config->max_size - files->result.size - files->recipe.size;
+    if (status == GC_OK && files->set.size)
+        status = gc_manifest_add(store, gc_buf_span(&files->set), room - 128);
+    if (status == GC_OK && files->recipe.size)
+        status = gc_store_put(store, GC_RECIPE, ticket->key, gc_buf_span(&files->recipe));
+    return status;
+}
+
+static void publish(gc_ticket *ticket, const sealed_files *files) {
+    int store = gc_layout_open(ticket->config->dir, true);
+    if (store < 0 || write_files(ticket, store, files) == GC_FAILED) {
+        char text[128];
+        gc_report(ticket, GC_ERROR, GC_REASON("write-failed"),
+                  strerror_r(errno, text, sizeof text));
+    }
+    gc_lock_release(&ticket->lock, ticket->config);
+    gc_event event = event_of(ticket, GC_NOTE, GC_REASON("evicted-in-use"));
+    event.count = store < 0 ? 0 : gc_evict(store, ticket->config, ticket->key);
+    if (event.count)
+        gc_journal_add(ticket->config, event);
+    gc_close(store);
+}
+
+void gc_commit(gc_ticket *ticket, gc_span outputs, gc_span paths) {
+    sealed_files files = {0};
+    if (ticket->flags & GC_READS_FILES)
+        ticket->key = gc_result_key(ticket->input_key, paths);
+    bool fits = ticket->config->read_only || seal(ticket, outputs, paths, &files);
+    if (fits && !ticket->config->read_only)
+        publish(ticket, &files);
+
+    if (ticket->flags & GC_AS_STEP)
+        gc_report(ticket, GC_NOTE, GC_REASON("step"), NULL);
+    else if (fits)
+        gc_report(ticket, GC_MISS, ticket->miss.reason, ticket->miss.path);
+    else
+        gc_abandon(ticket, GC_REASON("too-large"), NULL);
+    gc_buf_free(&files.result);
+    gc_buf_free(&files.recipe);
+    gc_buf_free(&files.set);
+}
+
+void gc_abandon(gc_ticket *ticket, const char *reason, const char *detail) {
+    gc_lock_release(&ticket->lock, ticket->config);
+    gc_report(ticket, GC_BYPASS, reason, detail);
+}
+
+void gc_ticket_free(gc_ticket *ticket) {
+    gc_lock_release(&ticket->lock, ticket->config);
+    gc_inputs_free(&ticket->inputs);
+    gc_buf_free(&ticket->meta);
+    gc_entry_free(&ticket->entry);
+}
