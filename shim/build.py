@@ -1,0 +1,72 @@
+"""The cffi build: the Python binding of the core, and the libraries that go into apps."""
+
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from cffi import FFI
+from setuptools import Extension
+from setuptools.command.build_ext import build_ext
+
+from toolchain import LINK_FLAGS, ROOT, Toolchain
+
+SHIM = ROOT / "shim"
+PRELOAD = "libgpucache-preload.so"
+
+
+def bound_headers() -> dict[str, str]:
+    """The text of the core's headers, each after those that it includes.
+
+    Those that need a system struct are internal, and left out."""
+    texts = {path.name: path.read_text() for path in sorted((ROOT / "native").glob("*.h"))}
+    includes = {name: re.findall(r'#include "(.*)"', text) for name, text in texts.items()}
+    bound: dict[str, str] = {}
+    for name in TopologicalSorter(includes).static_order():
+        if "<sys/" not in texts[name] and all(needed in bound for needed in includes[name]):
+            bound[name] = texts[name]
+    return bound
+
+
+def binding() -> FFI:
+    """Declares the headers as they are, so that nothing is written twice."""
+    ffi, headers = FFI(), bound_headers()
+    for text in headers.values():
+        ffi.cdef(re.sub(r"(?m)^#.*$", "", text))
+    ffi.set_source("gpucache._core", "".join(f'#include "native/{name}"\n' for name in headers))
+    return ffi
+
+
+def build_preload(toolchain: Toolchain, folder: Path) -> None:
+    sources = [*SHIM.glob("hook/*.[cS]"), *SHIM.glob("cuda/**/*.c")]
+    objects = [*toolchain.compile(sorted(sources)), *toolchain.core()]
+    toolchain.link_guest(folder / PRELOAD, objects, SHIM / "preload.map")
+
+
+# Each library that goes into apps, and what builds it into a folder.
+GUESTS = {PRELOAD: build_preload}
+
+
+class BuildExt(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        scratch = Path(self.build_temp)
+        scratch.mkdir(parents=True, exist_ok=True)
+        toolchain = Toolchain(ROOT / "build" / "objects")
+        binding().emit_c_code(str(scratch / "_core.c"))
+        ext.sources = [str(scratch / "_core.c")]
+        ext.include_dirs = [str(ROOT)]
+        ext.extra_objects = toolchain.core()
+        ext.extra_link_args = LINK_FLAGS
+        self.force = True
+        super().build_extension(ext)
+        for build in GUESTS.values():
+            build(toolchain, Path(self.build_lib, "gpucache"))
+
+    def copy_extensions_to_source(self) -> None:
+        super().copy_extensions_to_source()
+        for name in GUESTS:
+            target = ROOT / "src" / "gpucache" / name
+            target.unlink(missing_ok=True)
+            self.copy_file(str(Path(self.build_lib, "gpucache", name)), str(target))
+
+
+EXTENSION = Extension("gpucache._core", sources=[], py_limited_api=True)

@@ -1,0 +1,65 @@
+#include "environment.h"
+
+#include "native/config.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* By prefix, since the libraries' constructors read theirs before we can watch, and others are
+ * read only in a process's first compile. */
+static const char *const keyed[] = {
+    "NVRTC", "NVJITLINK", "NVVM_", "LIBNVVM_", "NV_NVVM_", "EDG_", "LLVM_OVERRIDE_", "DUMP_KNOBS_",
+};
+/* PWD counts through the working directory, where that does. */
+static const char *const harmless[] = {"PWD", "TMPDIR", "HOME", "CUDA_CACHE_"};
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (gc_after(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+bool environment_is_known(const char *name) {
+    return starts_with_any(name, keyed, GC_COUNT(keyed)) ||
+           starts_with_any(name, harmless, GC_COUNT(harmless));
+}
+
+/* The next keyed "NAME=value" in sorted order, since the environment's own order means nothing. */
+static const char *next_variable(const char *previous) {
+    const char *next = NULL;
+    for (char **item = environ; item && *item; item++)
+        if (starts_with_any(*item, keyed, GC_COUNT(keyed)) && strcmp(*item, previous) > 0 &&
+            (!next || strcmp(*item, next) < 0))
+            next = *item;
+    return next;
+}
+
+gc_digest hook_environment(void) {
+    gc_digest digest = {0};
+    for (const char *item = ""; (item = next_variable(item));)
+        digest = gc_hash_chain(digest, gc_span_text(item));
+    return digest;
+}
+
+void environment_describe(gc_inputs *inputs, const hook_library *library) {
+    for (const char *item = ""; (item = next_variable(item));)
+        gc_input_text(inputs, "variable", item, GC_IN_OPTION);
+    if (!gc_digest_equal(hook_environment(), library->load_environment))
+        gc_input_digest(inputs, "variables-at-load", library->load_environment, NULL);
+}
+
+void environment_describe_directory(gc_inputs *inputs) {
+    char real[GC_PATH_SIZE];
+    struct stat here, there;
+    const char *pwd = getenv("PWD");
+    if (!getcwd(real, sizeof real))
+        real[0] = 0;
+    gc_input_text(inputs, "directory", real, GC_IN_OPTION);
+    /* LLVM prefers $PWD if that is another name for the same directory. */
+    if (pwd && pwd[0] == '/' && strcmp(pwd, real) && !stat(pwd, &there) && !stat(".", &here) &&
+        here.st_dev == there.st_dev && here.st_ino == there.st_ino)
+        gc_input_text(inputs, "pwd", pwd, GC_IN_OPTION);
+}

@@ -1,0 +1,102 @@
+#include "compile.h"
+
+#include "builtins.h"
+#include "cuda/environment.h"
+#include "native/reason.h"
+
+#include <string.h>
+
+#define DEFAULT_NAME "default_program"
+
+enum { ERROR_COMPILATION = 6 };
+
+const char *nvrtc_name_of(const program *p) {
+    size_t count;
+    for (const program_input *input = program_inputs(p, &count); count--; input++)
+        if (!strcmp(input->label, NVRTC_NAME))
+            return (const char *)input->value.data;
+    return NULL;
+}
+
+/* Nothing shows when the compiler expands these, so any mention counts. */
+static void scan_for_time(hook_watch *watch, const char *where, gc_span text) {
+    static const char *const macros[] = {"__DATE__", "__TIME__", "__TIMESTAMP__"};
+    for (size_t i = 0; i < GC_COUNT(macros); i++)
+        if (gc_span_find(text, macros[i]) != SIZE_MAX)
+            gc_record_fault(&watch->recorder, GC_REASON("time-macro"), where);
+}
+
+static void before(job *j) {
+    size_t count;
+    for (const program_input *input = program_inputs(j->program, &count); count--; input++)
+        scan_for_time(&j->watch, input->label, input->value);
+    for (const char *const *option = (const void *)j->call->args[2]; *option; option++)
+        scan_for_time(&j->watch, *option, gc_span_text(*option));
+}
+
+static void capture_lowered_names(job *j, hook_word handle) {
+    hook_real get = hook_resolve(&j->program->handle, "nvrtcGetLoweredName");
+    size_t count;
+    for (const program_input *input = program_inputs(j->program, &count); count--; input++) {
+        const char *lowered = NULL;
+        if (!get || strcmp(input->label, NVRTC_EXPRESSION) ||
+            get(handle, (hook_word)input->value.data, (hook_word)&lowered, 0, 0, 0) || !lowered)
+            continue;
+        gc_field_put(&j->outputs, NVRTC_EXPRESSION, input->value);
+        gc_field_put(&j->outputs, NVRTC_LOWERED, gc_span_of(lowered, strlen(lowered) + 1));
+    }
+}
+
+/* Some clients find their headers by compiling, failing and retrying. Such a failure depends only
+ * on paths that we recorded as missing; others may come from a lack of memory. */
+static bool header_not_found(const job *j) {
+    gc_span log = gc_field_get(gc_buf_span(&j->outputs), NVRTC_LOG);
+    return j->code == ERROR_COMPILATION &&
+           (gc_span_find(log, "catastrophic error: cannot open source file") != SIZE_MAX ||
+            gc_span_find(log, "catastrophic error: could not open source file") != SIZE_MAX);
+}
+
+static void after(job *j, hook_word handle) {
+    hook_real pch_status = hook_resolve(&j->program->handle, "nvrtcGetPCHCreateStatus");
+    if (pch_status)
+        gc_field_put_number(&j->outputs, NVRTC_PCH_STATUS,
+                            (unsigned)pch_status(handle, 0, 0, 0, 0, 0));
+    if (!j->code)
+        capture_lowered_names(j, handle);
+    j->stores_failure = header_not_found(j);
+    if ((!j->code || j->stores_failure) &&
+        !nvrtc_builtins_confirm(j->program->handle.library, ((nvrtc_job *)j)->builtins_id))
+        job_spoil(j, GC_REASON("unidentified-compiler"), "libnvrtc-builtins");
+}
+
+void nvrtc_job_init(nvrtc_job *n, hook_call *call, const char *name, const nvrtc_effects *effects) {
+    job *j = &n->job;
+    job_init(j, call);
+    gc_inputs *inputs = &j->ticket.inputs;
+    const char *shown = name && *name ? name : DEFAULT_NAME;
+    const char *slash = strrchr(shown, '/');
+    gc_describe(&j->ticket, "name", slash ? slash + 1 : shown);
+    if (j->program->unfit)
+        return;
+
+    if (effects->bypass)
+        job_spoil(j, effects->bypass, effects->bypass_option);
+    if (!nvrtc_builtins_id(j->program->handle.library, n->builtins_id))
+        job_spoil(j, GC_REASON("unidentified-compiler"), "libnvrtc-builtins");
+    gc_input_text(inputs, "builtins", n->builtins_id, GC_IN_CONTEXT);
+    if (name)
+        gc_input_text(inputs, NVRTC_NAME, name, GC_IN_CONTEXT);
+    job_add_inputs(j);
+    job_add_options(j, (const char *const *)call->args[2]);
+    if (effects->directory)
+        environment_describe_directory(inputs);
+
+    j->before = before;
+    j->after = after;
+    j->watch.source = shown;
+    j->watch.on_read = scan_for_time;
+    j->watch.relocatable = !effects->directory;
+    /* NVRTC 12 writes each file's mtime and size into line tables; 13 does not. */
+    j->watch.dated = effects->debug && !elf_symbol(&j->program->handle.library->object,
+                                                   "nvrtcVersion", "libnvrtc.so.13");
+}

@@ -1,0 +1,27 @@
+/* The inputs and outputs of nvrtcCompileProgram. */
+#pragma once
+
+#include "cuda/job.h"
+#include "options.h"
+
+/* Labels of the program's inputs. A header's name comes right before its text. */
+#define NVRTC_SOURCE "source"
+#define NVRTC_NAME "name"
+#define NVRTC_HEADER_NAME "header-name"
+#define NVRTC_HEADER "header"
+#define NVRTC_EXPRESSION "name-expression"
+/* Labels of outputs beside the getters'. Each expression is followed by its lowered name and NUL.
+ */
+#define NVRTC_LOG "log"
+#define NVRTC_LOWERED "lowered-name"
+#define NVRTC_PCH_STATUS "pch-status"
+
+typedef struct {
+    job job;
+    char builtins_id[BUILD_ID_SIZE];
+} nvrtc_job;
+
+/* The program's name as the app gave it, or NULL. */
+const char *nvrtc_name_of(const program *p);
+/* Prepares the job for compiling the call's program under `name`. */
+void nvrtc_job_init(nvrtc_job *n, hook_call *call, const char *name, const nvrtc_effects *effects);

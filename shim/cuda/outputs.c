@@ -1,0 +1,80 @@
+#include "outputs.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A getter may write a NUL beyond the size that it stated, or leave its last byte alone. */
+enum { SLACK = 8, LABEL_SIZE = 48 };
+
+static const char *label_with(char *label, const char *output, const char *suffix) {
+    snprintf(label, LABEL_SIZE, "%s.%s", output, suffix);
+    return label;
+}
+
+int outputs_get_size(hook_call *call) {
+    char label[LABEL_SIZE];
+    const char *output = call->function->output;
+    gc_span outputs = program_of(call)->outputs, data = gc_field_get(outputs, output);
+    size_t *size = (size_t *)call->args[1];
+    int error = (int)gc_field_number(outputs, label_with(label, output, "error"), 0);
+    if (!size || (!data.data && !error))
+        return program_ask_library(call);
+    if (!error)
+        *size = gc_field_number(outputs, label_with(label, output, "size"), data.size);
+    return error;
+}
+
+int outputs_get_data(hook_call *call) {
+    gc_span data = gc_field_get(program_of(call)->outputs, call->function->output);
+    void *out = (void *)call->args[1];
+    if (!data.data || !out)
+        return program_ask_library(call);
+    memcpy(out, data.data, data.size);
+    return 0;
+}
+
+static bool capture_data(hook_real get, hook_word handle, const char *output, size_t size,
+                         gc_buf *outputs) {
+    const uint8_t unwritten = 0xa5;
+    size_t start = outputs->size, last = size ? size - 1 : 0;
+    uint8_t *data = size <= GC_MAX_PAYLOAD ? gc_field_reserve(outputs, output, size + SLACK) : NULL;
+    if (!data)
+        return false;
+    memset(data + last, unwritten, size + SLACK - last);
+    if (get(handle, (hook_word)data, 0, 0, 0, 0)) {
+        outputs->size = start;
+        return true;
+    }
+    size_t written = size + SLACK;
+    while (written > size && data[written - 1] == unwritten)
+        written--;
+    /* An empty log's one byte is a NUL if it is anything. */
+    if (written == 1 && data[0] == unwritten)
+        written = 0;
+    gc_encode_int(data - 4, written, 4);
+    outputs->size -= size + SLACK - written;
+    char label[LABEL_SIZE];
+    if (written != size)
+        gc_field_put_number(outputs, label_with(label, output, "size"), size);
+    return true;
+}
+
+void outputs_capture(const program *p, hook_word handle, gc_buf *outputs) {
+    const hook_api *api = p->handle.library->api;
+    for (const hook_function *row = api->functions; row < api->functions + api->function_count;
+         row++) {
+        if (row->handler != outputs_get_size)
+            continue;
+        hook_real get_size = hook_resolve(&p->handle, row[0].name);
+        hook_real get_data = hook_resolve(&p->handle, row[1].name);
+        if (!get_size || !get_data)
+            continue;
+        char label[LABEL_SIZE];
+        size_t size = 0;
+        int error = get_size(handle, (hook_word)&size, 0, 0, 0, 0);
+        if (error)
+            gc_field_put_number(outputs, label_with(label, row->output, "error"), (unsigned)error);
+        else
+            outputs->failed |= !capture_data(get_data, handle, row->output, size, outputs);
+    }
+}

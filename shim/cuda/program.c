@@ -1,0 +1,108 @@
+#include "program.h"
+
+#include "native/reason.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+program *program_of(const hook_call *call) {
+    return (program *)call->handle;
+}
+
+program *program_create(hook_call *call, int *code) {
+    *code = hook_forward(call);
+    program *p = !*code && call->args[0] ? calloc(1, sizeof *p) : NULL;
+    if (!p)
+        return NULL;
+    p->handle = (hook_handle){NULL, *(hook_word *)call->args[0], call->library, call->real};
+    hook_handle_add(&p->handle);
+    return p;
+}
+
+int program_destroy(hook_call *call) {
+    /* Forgotten first: once the library frees the handle, another thread may be given the same. */
+    program *p = program_of(call);
+    hook_handle_remove(&p->handle);
+    for (size_t at = 0; at < p->owned.size; at += sizeof(void *))
+        free(*(void **)(p->owned.data + at));
+    gc_buf_free(&p->owned);
+    gc_buf_free(&p->inputs);
+    gc_buf_free(&p->skipped);
+    free(p);
+    call->handle = NULL;
+    return hook_forward(call);
+}
+
+void *program_own(program *p, void *block) {
+    gc_buf_put(&p->owned, &block, sizeof block);
+    if (block && !p->owned.failed)
+        return block;
+    free(block);
+    p->unfit = GC_REASON("too-large");
+    return NULL;
+}
+
+void *program_keep(program *p, gc_span value) {
+    char *copy = program_own(p, value.size <= GC_MAX_PAYLOAD ? malloc(value.size + 1) : NULL);
+    if (copy)
+        gc_span_copy_text(value, copy, value.size + 1);
+    return copy;
+}
+
+const char *program_keep_text(program *p, const char *text) {
+    return text ? program_keep(p, gc_span_text(text)) : NULL;
+}
+
+const char **program_keep_options(program *p, int count, const char *const *options) {
+    bool proper = count == 0 || (count > 0 && options);
+    for (int i = 0; proper && i < count; i++)
+        proper = options[i];
+    if (!proper) {
+        p->unfit = GC_REASON("unusual-call");
+        return NULL;
+    }
+    const char **copy = program_own(p, calloc((size_t)count + 1, sizeof *copy));
+    for (int i = 0; copy && i < count; i++)
+        if (!(copy[i] = program_keep_text(p, options[i])))
+            return NULL;
+    return copy;
+}
+
+const char *program_add(program *p, const char *label, gc_span value, unsigned flags) {
+    const char *copy = program_keep(p, value);
+    if (!copy)
+        return NULL;
+    program_input input = {label, gc_span_of(copy, value.size), flags, gc_hash(value)};
+    gc_buf_put(&p->inputs, &input, sizeof input);
+    if (p->inputs.failed)
+        p->unfit = GC_REASON("too-large");
+    return copy;
+}
+
+const program_input *program_inputs(const program *p, size_t *count) {
+    *count = p->inputs.size / sizeof(program_input);
+    return (const program_input *)p->inputs.data;
+}
+
+bool program_serve(program *p, const hook_call *call, gc_buf *memory, gc_span outputs) {
+    bool kept = program_own(p, memory->data);
+    *memory = (gc_buf){0};
+    if (kept)
+        gc_buf_put(&p->skipped, call, sizeof *call);
+    if (!kept || p->skipped.failed)
+        return false;
+    p->outputs = outputs;
+    return true;
+}
+
+void program_catch_up(program *p) {
+    for (size_t at = 0; at < p->skipped.size; at += sizeof(hook_call))
+        hook_forward((hook_call *)(p->skipped.data + at));
+    gc_buf_free(&p->skipped);
+    p->outputs = (gc_span){0};
+}
+
+int program_ask_library(hook_call *call) {
+    program_catch_up(program_of(call));
+    return hook_forward(call);
+}

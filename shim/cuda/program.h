@@ -1,0 +1,50 @@
+/* What we keep beside each handle of a compiler library.
+ *
+ * The app always holds the library's own handle. On a hit we skip the costly call and answer the
+ * getters from the entry. Whenever the app then asks something that the entry can't answer, we
+ * catch up: the skipped calls are made after all, and the library answers for itself. */
+#pragma once
+
+#include "hook/api.h"
+#include "native/entry.h"
+#include "native/inputs.h"
+
+typedef struct {
+    const char *label;
+    gc_span value; /* our copy, followed by a NUL */
+    unsigned flags;
+    gc_digest digest;
+} program_input;
+
+typedef struct {
+    hook_handle handle;
+    gc_buf inputs;     /* program_input */
+    gc_buf skipped;    /* hook_call, with arguments that point to our copies */
+    gc_buf owned;      /* pointers to free with the program */
+    gc_span outputs;   /* fields to answer from, if `data` is set; they last until destroy */
+    const char *unfit; /* why nothing more on this handle can be cached */
+} program;
+
+program *program_of(const hook_call *call);
+/* Makes the real create call. Returns the new program, or NULL if there is none to follow. */
+program *program_create(hook_call *call, int *code);
+/* Takes over a malloc'ed block. Without memory the program becomes unfit, and this gives NULL. */
+void *program_own(program *p, void *block);
+/* A copy that lasts as long as the program, followed by a NUL. */
+void *program_keep(program *p, gc_span value);
+const char *program_keep_text(program *p, const char *text);
+/* A copy of an option list. NULL, and the program unfit, if the list is not a proper one. */
+const char **program_keep_options(program *p, int count, const char *const *options);
+/* Notes an input to all later compiles, and returns our copy of it. */
+const char *program_add(program *p, const char *label, gc_span value, unsigned flags);
+/* The inputs, in order. */
+const program_input *program_inputs(const program *p, size_t *count);
+
+/* Answers getters from `outputs`, which lie in `memory`, and notes `call` as skipped. False if
+ * there is no memory for that; `memory` is taken either way. */
+bool program_serve(program *p, const hook_call *call, gc_buf *memory, gc_span outputs);
+void program_catch_up(program *p);
+
+/* Handlers for an API's table. */
+int program_destroy(hook_call *call);
+int program_ask_library(hook_call *call);

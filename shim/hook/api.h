@@ -1,0 +1,96 @@
+/* How a compiler library is described to the hook, and how its calls arrive.
+ *
+ * Every function that we wrap takes a handle (or a pointer to one) and at most five more integer
+ * or pointer arguments, and returns an int. So one kind of wrapper serves them all. */
+#pragma once
+
+#include "build_id.h"
+#include "native/hash.h"
+
+enum { HOOK_ARGS = 6 };
+
+typedef uintptr_t hook_word;
+typedef int (*hook_real)(hook_word, hook_word, hook_word, hook_word, hook_word, hook_word);
+typedef struct hook_call hook_call;
+
+typedef enum {
+    HOOK_USES,    /* the first argument is the handle */
+    HOOK_CREATES, /* it points to where the handle goes */
+    HOOK_DESTROYS /* it points to the handle */
+} hook_role;
+
+typedef struct {
+    const char *name;
+    int (*handler)(hook_call *call);
+    const char *output; /* the label of what a getter gives */
+    hook_role role;
+} hook_function;
+
+typedef struct {
+    const char *name;   /* the `api` of its entries */
+    const char *prefix; /* of its functions */
+    const char *anchor; /* an undocumented export, which tells the library from a wrapper of it */
+    const char *version_function;
+    const hook_function *functions;
+    size_t function_count;
+    const char *const *handleless; /* exports known to take no handle; ends with NULL */
+    int failure;                   /* the code for a call whose library is not loaded at all */
+} hook_api;
+
+/* One loaded copy of a compiler library. */
+typedef struct hook_library {
+    struct hook_library *next;
+    const hook_api *api;
+    elf_object object;
+    char build_id[BUILD_ID_SIZE];
+    char companion_id[BUILD_ID_SIZE]; /* of a library that it loads later; under guest_lock */
+    gc_digest load_environment;
+    const char *_Atomic unfit; /* why its compiles can't be cached */
+    char unfit_detail[96];
+    char path[];
+} hook_library;
+
+/* The start of what we keep for each of the app's handles. */
+typedef struct hook_handle {
+    struct hook_handle *next;
+    hook_word value;
+    hook_library *library;
+    hook_real creator;
+} hook_handle;
+
+struct hook_call {
+    const hook_function *function;
+    hook_library *library;
+    hook_handle *handle; /* NULL for HOOK_CREATES; calls on unknown handles skip the handler */
+    hook_real real;
+    hook_word args[HOOK_ARGS];
+    int error; /* the errno that the app will see */
+};
+
+/* Makes the real call. */
+int hook_forward(hook_call *call);
+void hook_handle_add(hook_handle *handle);
+void hook_handle_remove(hook_handle *handle);
+/* The function to call on this handle ourselves, or NULL if the library lacks it. */
+hook_real hook_resolve(const hook_handle *handle, const char *name);
+
+/* Exports `symbol` for apps that link the library. A non-default version (one "@") is bound by
+ * relocations but not found by dlsym, so an app that probes for the library is not fooled. */
+#define HOOK_EXPORT(id, api, symbol, node, version)                                                \
+    __attribute__((visibility("default"))) int hook_export_##id(                                   \
+        hook_word a, hook_word b, hook_word c, hook_word d, hook_word e, hook_word f) {            \
+        return hook_linked_call(&api, symbol, version, __builtin_return_address(0),                \
+                                (hook_word[]){a, b, c, d, e, f});                                  \
+    }                                                                                              \
+    __asm__(".symver hook_export_" #id "," symbol "@" node);
+
+int hook_linked_call(const hook_api *api, const char *symbol, const char *version,
+                     const void *caller, const hook_word *args);
+
+/* What the hook needs from the APIs; shim/cuda/apis.c has these. */
+extern const hook_api *const hook_apis[]; /* ends with NULL */
+void hook_on_start(void);
+/* Sees each dlsym and dlvsym first. It may call no library function unless the name concerns it. */
+void hook_on_lookup(const char *name, bool versioned, const void *caller);
+/* The variables that the compilers read, as one digest. */
+gc_digest hook_environment(void);

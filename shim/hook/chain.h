@@ -1,0 +1,17 @@
+/* The definitions that come after ours in the loader's search order. */
+#pragma once
+
+#include "object.h"
+
+typedef void *(*chain_dlsym)(void *handle, const char *name);
+typedef void *(*chain_dlvsym)(void *handle, const char *name, const char *version);
+
+/* Another interposer's, or glibc's. */
+chain_dlsym chain_next_dlsym(void);
+chain_dlvsym chain_next_dlvsym(void);
+/* A definition in a later preload or a library that the program links, or NULL. */
+void *chain_next(const char *name, const char *version);
+/* Whether RTLD_NEXT from `caller` comes to us before it comes to any definition of `name`. */
+bool chain_leads_to_us(const void *caller, const char *name);
+/* A handle for the scope that dlopen gave the object at `caller`, or NULL. Close it. */
+void *chain_open_scope(const void *caller);

@@ -1,0 +1,98 @@
+/* Decides each dlsym and dlvsym: a wrapper for a compiler's function, and glibc for all else. */
+#include "call.h"
+#include "chain.h"
+#include "guest.h"
+#include "library.h"
+#include "native/reason.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+/* Returned in two registers. The assembly jumps to `next` if there is one. */
+typedef struct {
+    void *answer, *next;
+} route;
+
+typedef struct {
+    const hook_api *api;
+    const char *name, *version;
+} request;
+
+static GUEST_THREAD_LOCAL bool routing;
+
+static void *look_up(void *handle, const request *r) {
+    return r->version ? chain_next_dlvsym()(handle, r->name, r->version)
+                      : chain_next_dlsym()(handle, r->name);
+}
+
+/* The library behind `real`: its own object or, for an interposer's function, the one in scope. */
+static hook_library *library_behind(void *real, void *handle, const hook_api *api) {
+    elf_object object;
+    if (!elf_object_at(real, &object))
+        return NULL; /* in another namespace, with another libc */
+    void *anchor = elf_symbol(&object, api->anchor, NULL);
+    return hook_library_at(api, anchor ? anchor : chain_next_dlsym()(handle, api->anchor));
+}
+
+static void *wrap(void *handle, const request *r) {
+    void *real = look_up(handle, r);
+    hook_library *library = real ? library_behind(real, handle, r->api) : NULL;
+    void *thunk = library ? hook_thunk(library, r->name, real) : NULL;
+    /* The app now holds a function that we can't see it call. */
+    if (library && !thunk)
+        library->unfit = GC_REASON("unknown-function");
+    return thunk ? thunk : real;
+}
+
+/* What RTLD_DEFAULT means for the caller: the global scope, then the one from its own dlopen.
+ * Searching from just after ourselves leaves out our exports, which dlvsym would find. */
+static void *wrap_default(const request *r, const void *caller) {
+    void *found = wrap(r->version ? RTLD_NEXT : RTLD_DEFAULT, r);
+    void *scope = found ? NULL : chain_open_scope(caller);
+    if (scope) {
+        found = wrap(scope, r);
+        dlclose(scope);
+    }
+    return found;
+}
+
+static route route_wrapped(void *handle, const request *r, const void *caller, route onward) {
+    void *found;
+    if (handle == RTLD_DEFAULT) {
+        found = wrap_default(r, caller);
+    } else if (handle == RTLD_NEXT) {
+        if (!chain_leads_to_us(caller, r->name))
+            return onward;
+        found = wrap(RTLD_NEXT, r);
+    } else {
+        found = wrap(handle, r);
+    }
+    if (found) {
+        dlerror(); /* a look-up that succeeds leaves no error */
+        return (route){.answer = found};
+    }
+    /* glibc repeats the failure, to word the error for the real caller; but dlvsym would now find
+     * our export. */
+    if (r->version && (handle == RTLD_DEFAULT || handle == RTLD_NEXT))
+        return (route){.answer = look_up(RTLD_NEXT, r)};
+    return onward;
+}
+
+/* Called from the assembly. For a name that is not ours it calls no library function. */
+route hook_route(void *handle, const char *name, const char *version, const void *caller) {
+    route onward = {.next = version ? (void *)chain_next_dlvsym() : (void *)chain_next_dlsym()};
+    if (!name || routing)
+        return onward;
+    hook_on_lookup(name, version, caller);
+    for (const hook_api *const *api = hook_apis; *api; api++) {
+        if (!hook_function_named(*api, name))
+            continue;
+        int error = errno;
+        routing = true;
+        route chosen = route_wrapped(handle, &(request){*api, name, version}, caller, onward);
+        routing = false;
+        errno = error;
+        return chosen;
+    }
+    return onward;
+}

@@ -1,0 +1,210 @@
+#include "watch.h"
+
+#include "guest.h"
+#include "native/reason.h"
+#include "patch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* NVRTC 13 puts the working directory in front of relative paths, and then `-Iinc` can't be told
+ * from `-I$PWD/inc`, though from another directory they mean different files. So where the working
+ * directory can't reach the output, getcwd gives this other name for it, and the hooks take it off
+ * again. */
+#define HERE "/proc/self/cwd"
+
+static GUEST_THREAD_LOCAL hook_watch *active;
+
+/* What follows "folder/" in `path`; "." for the folder itself; NULL for a path elsewhere. */
+static const char *below(const char *path, const char *folder) {
+    const char *rest = folder ? gc_after(path, folder) : NULL;
+    if (!rest || (*rest && *rest != '/'))
+        return NULL;
+    rest += strspn(rest, "/");
+    return *rest ? rest : ".";
+}
+
+static const char *as_given(const char *path) {
+    const char *relative = path ? below(path, HERE) : NULL;
+    return relative ? relative : path;
+}
+
+static void fault(const char *reason, const char *detail) {
+    if (active)
+        gc_record_fault(&active->recorder, reason, detail);
+}
+
+/* Shortens a path under the stand-in folder, and returns its flags. */
+static unsigned place(const char **path) {
+    const char *inside = below(*path, active->stand_in);
+    if (inside)
+        *path = inside;
+    return (inside ? GC_DEP_IN_FOLDER : 0) | (active->dated ? GC_DEP_DATED : 0);
+}
+
+static void saw_open(const char *path, bool writes, int fd) {
+    int error = errno;
+    if (!active || !path)
+        return;
+    if (writes) {
+        fault(GC_REASON("writes-files"), path);
+    } else if (!active->tracks_files) {
+        fault(GC_REASON("untracked-input"), path);
+    } else {
+        unsigned flags = place(&path);
+        gc_span content = gc_record_open(&active->recorder, path, flags, fd, error);
+        if (content.size && active->on_read)
+            active->on_read(active, path, content);
+    }
+    errno = error;
+}
+
+static bool is_source(const char *path) {
+    const char *source = active->source;
+    size_t size = strlen(path);
+    /* Where the working directory counts, it is still in front. */
+    return source && (!strcmp(path, source) ||
+                      (source[0] != '/' && size > strlen(source) && !active->relocatable &&
+                       !strcmp(path + size - strlen(source), source)));
+}
+
+/* Each compile compares the source's folder, "." and $PWD with each other, whatever they hold. */
+static bool is_bearing(const char *path, const gc_sighting *seen) {
+    const char *pwd = getenv("PWD");
+    return seen->state == GC_DEP_FOLDER || (pwd && !strcmp(path, pwd)) ||
+           (active->source && below(active->source, path) && !is_source(path));
+}
+
+static void saw_stat(const char *path, int result, const struct stat *status) {
+    int error = errno;
+    if (!active || !path || !active->tracks_files)
+        return;
+    gc_sighting seen = result ? gc_sight_error(error) : gc_sight_status(status);
+    bool source = is_source(path);
+    if (!is_bearing(path, &seen)) {
+        unsigned flags = place(&path);
+        if (!source || !(flags & GC_DEP_IN_FOLDER))
+            gc_record_look(&active->recorder, path, flags, source ? GC_DEP_IDENTITY : GC_DEP_FILE,
+                           seen);
+    }
+    errno = error;
+}
+
+static FILE *watch_fopen(const char *path, const char *mode) {
+    path = as_given(path);
+    FILE *file = fopen(path, mode);
+    saw_open(path, mode[0] != 'r' || strchr(mode, '+'), file ? fileno(file) : -1);
+    return file;
+}
+
+static int watch_open(const char *path, int flags, mode_t mode) {
+    path = as_given(path);
+    int fd = open(path, flags, mode);
+    saw_open(path, (flags & O_ACCMODE) != O_RDONLY || flags & O_CREAT, fd);
+    return fd;
+}
+
+static int watch_stat(const char *path, struct stat *status) {
+    path = as_given(path);
+    int result = stat(path, status);
+    saw_stat(path, result, status);
+    return result;
+}
+
+/* What stat compiled to before glibc 2.33. A 64-bit system has only one version of the struct. */
+static int watch_xstat(int version, const char *path, struct stat *status) {
+    (void)version;
+    return watch_stat(path, status);
+}
+
+static char *watch_getcwd(char *out, size_t size) {
+    char *real = getcwd(out, size);
+    if (!real || !active || !active->relocatable)
+        return real;
+    if (out && size >= sizeof HERE)
+        return strcpy(out, HERE);
+    fault(GC_REASON("untracked-input"), "getcwd");
+    return real;
+}
+
+static char *watch_getenv(const char *name) {
+    char *value = getenv(name);
+    if (!active || (active->ignores_variable && active->ignores_variable(name)))
+        return value;
+    int error = errno;
+    if (active->tracks_files)
+        gc_record_look(&active->recorder, name, 0, GC_DEP_VARIABLE, gc_sight_error(ENOENT));
+    else if (value)
+        fault(GC_REASON("untracked-input"), name);
+    errno = error;
+    return value;
+}
+
+static int lxstat(int version, const char *path, struct stat *status) {
+    (void)version;
+    return lstat(path, status);
+}
+
+/* Calls that no known release makes in an ordinary compile. If one does, we don't guess. */
+#define TRIPWIRE(type, name, reason, parameters, arguments)                                        \
+    static type watch_##name parameters {                                                          \
+        fault(reason, #name);                                                                      \
+        return name arguments;                                                                     \
+    }
+#define READS GC_REASON("untracked-input")
+#define WRITES GC_REASON("writes-files")
+
+// clang-format off
+TRIPWIRE(int, access, READS, (const char *path, int mode), (path, mode))
+TRIPWIRE(int, lstat, READS, (const char *path, struct stat *out), (path, out))
+TRIPWIRE(int, lxstat, READS, (int version, const char *path, struct stat *out), (version, path, out))
+TRIPWIRE(int, fstatat, READS, (int at, const char *path, struct stat *out, int flags), (at, path, out, flags))
+TRIPWIRE(int, openat, READS, (int at, const char *path, int flags, mode_t mode), (at, path, flags, mode))
+TRIPWIRE(DIR *, opendir, READS, (const char *path), (path))
+TRIPWIRE(ssize_t, readlink, READS, (const char *path, char *out, size_t size), (path, out, size))
+TRIPWIRE(char *, realpath, READS, (const char *path, char *out), (path, out))
+TRIPWIRE(int, chdir, READS, (const char *path), (path))
+TRIPWIRE(int, system, READS, (const char *command), (command))
+TRIPWIRE(pid_t, fork, READS, (void), ())
+TRIPWIRE(int, mkdir, WRITES, (const char *path, mode_t mode), (path, mode))
+TRIPWIRE(int, mkstemp, WRITES, (char *pattern), (pattern))
+TRIPWIRE(int, remove, WRITES, (const char *path), (path))
+TRIPWIRE(int, unlink, WRITES, (const char *path), (path))
+
+static const patch patches[] = {
+    {"fopen", watch_fopen},       {"fopen64", watch_fopen},
+    {"open", watch_open},         {"open64", watch_open},
+    {"stat", watch_stat},         {"stat64", watch_stat},
+    {"__xstat", watch_xstat},     {"__xstat64", watch_xstat},
+    {"lstat", watch_lstat},       {"lstat64", watch_lstat},
+    {"__lxstat", watch_lxstat},   {"__lxstat64", watch_lxstat},
+    {"fstatat", watch_fstatat},   {"fstatat64", watch_fstatat},
+    {"openat", watch_openat},     {"openat64", watch_openat},
+    {"getcwd", watch_getcwd},     {"getenv", watch_getenv},
+    {"access", watch_access},     {"opendir", watch_opendir},
+    {"readlink", watch_readlink}, {"realpath", watch_realpath},
+    {"chdir", watch_chdir},       {"system", watch_system},
+    {"fork", watch_fork},         {"mkdir", watch_mkdir},
+    {"mkstemp", watch_mkstemp},   {"remove", watch_remove},
+    {"unlink", watch_unlink},
+};
+// clang-format on
+
+void hook_watch_start(hook_watch *watch, const elf_object *object) {
+    watch->object = object;
+    watch->outer = active;
+    active = watch;
+    if (patch_imports(object, patches, GC_COUNT(patches)) == PATCH_FAILED)
+        fault(GC_REASON("untracked-input"), "the library's imports can't be patched");
+}
+
+void hook_watch_stop(hook_watch *watch) {
+    if (patch_imports(watch->object, patches, GC_COUNT(patches)) != PATCH_IN_PLACE)
+        fault(GC_REASON("untracked-input"), "the library's imports were rebound");
+    active = watch->outer;
+}

@@ -1,0 +1,26 @@
+/* Sees the files and variables that a compiler library uses on this thread during one call.
+ *
+ * Reads and stats become dependencies. Anything that we can't follow, and anything that writes,
+ * is a fault in the recorder, and the compile is not stored. */
+#pragma once
+
+#include "native/recorder.h"
+#include "object.h"
+
+typedef struct hook_watch {
+    gc_recorder recorder;
+    /* The rest is the caller's to set, and may be left zero. */
+    bool tracks_files;  /* otherwise any read is a fault */
+    bool dated;         /* files' times reach the output */
+    bool relocatable;   /* the working directory does not reach the output */
+    const char *source; /* the name of the text in memory; it is looked up only to compare inodes */
+    const char *stand_in; /* a folder that is recorded as `recorder.folder` */
+    bool (*ignores_variable)(const char *name);
+    void (*on_read)(struct hook_watch *watch, const char *path, gc_span content);
+
+    const elf_object *object;
+    struct hook_watch *outer;
+} hook_watch;
+
+void hook_watch_start(hook_watch *watch, const elf_object *object);
+void hook_watch_stop(hook_watch *watch);

@@ -1,0 +1,97 @@
+"""Compiles and links the C, in parallel, and only what changed."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import third_party
+
+ROOT = Path(__file__).resolve().parent.parent
+# Hidden and in sections of their own, so that each library exports and carries only what it needs.
+COMMON_FLAGS = ["-O2", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"]
+OUR_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
+LINK_FLAGS = ["-Wl,--gc-sections", "-Wl,--exclude-libs,ALL", "-Wl,--build-id", "-Wl,-z,noexecstack"]
+# Bound at once, since a hook may run inside the loader, where lazy binding is not safe.
+GUEST_LINK_FLAGS = ["-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,-z,now", "-Wl,-z,relro"]
+
+
+def _words(variable: str, default: str = "") -> list[str]:
+    return shlex.split(os.environ.get(variable) or default)
+
+
+class Toolchain:
+    """Honours CC, CFLAGS and LDFLAGS, and the GPUCACHE_BUILD_* variables of docs/building.md."""
+
+    def __init__(self, folder: Path, extra_flags: Sequence[str] = ()) -> None:
+        self.folder = folder.resolve()
+        self.cc = _words("CC", "cc")
+        self.extra_flags = list(extra_flags)
+        self.include_dirs = [ROOT, ROOT / "shim"]
+        self.warning_flags = ["-Werror"] if os.environ.get("GPUCACHE_BUILD_WERROR") else []
+        self.third_party: Path | None = None
+        if not os.environ.get("GPUCACHE_BUILD_SYSTEM_LIBS"):
+            self.third_party = third_party.fetch(ROOT / "build" / "third-party")
+        self.machine = self._run([*self.cc, "-dumpmachine"]).split("-")[0]
+
+    def core(self) -> list[str]:
+        """The link arguments that give the core and zstd."""
+        sources = sorted((ROOT / "native").glob("*.c"))
+        if self.third_party is None:
+            return [*self.compile(sources), "-l:libzstd.a"]
+        return self.compile([self.third_party / "zstd.c", *sources])
+
+    def compile(self, sources: Iterable[Path], flags: Sequence[str] = ()) -> list[str]:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            return list(pool.map(lambda source: self._compile(source, flags), sources))
+
+    def link_guest(self, output: Path, inputs: Sequence[str], version_script: Path) -> None:
+        """Links a library that is loaded into other people's processes."""
+        output.parent.mkdir(parents=True, exist_ok=True)
+        # Renamed into place: a running program may have the old one mapped.
+        draft = output.with_name(output.name + ".new")
+        flags = [*GUEST_LINK_FLAGS, *LINK_FLAGS, f"-Wl,--version-script={version_script}"]
+        flags += [*self.extra_flags, *_words("LDFLAGS")]
+        self._run([*self.cc, *flags, "-o", str(draft), *inputs, "-ldl", "-lpthread"])
+        draft.replace(output)
+
+    def _compile(self, source: Path, flags: Sequence[str]) -> str:
+        command = [*self.cc, *COMMON_FLAGS, *self.extra_flags, *flags]
+        if source.parent == self.third_party:
+            command += ["-DZSTDLIB_VISIBLE=", "-DZSTDERRORLIB_VISIBLE=", "-DZDICTLIB_VISIBLE="]
+            command += ["-DZSTD_TRACE=0"]
+        else:
+            command += [*OUR_FLAGS, *self.warning_flags]
+            command += [f"-iquote{folder}" for folder in self.include_dirs]
+            command += [f"-isystem{self.third_party}"] if self.third_party else []
+        if source.stem.endswith("_avx2") and self.machine == "x86_64":
+            command.append("-mavx2")
+        command += [*_words("CFLAGS"), "-c", str(source)]
+
+        digest = hashlib.sha256("\0".join(command).encode()).hexdigest()[:12]
+        output = self.folder / f"{source.stem}-{digest}.o"
+        if not _is_current(output):
+            output.parent.mkdir(parents=True, exist_ok=True)
+            self._run([*command, "-MMD", "-MT", "object", "-o", str(output)])
+        return str(output)
+
+    @staticmethod
+    def _run(command: Sequence[str]) -> str:
+        try:
+            return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        except FileNotFoundError:
+            raise SystemExit(f"gpucache: the build needs a C compiler: {command[0]}") from None
+        except subprocess.CalledProcessError:
+            raise SystemExit(f"gpucache: this failed: {shlex.join(command)}") from None
+
+
+def _is_current(output: Path) -> bool:
+    try:
+        rule = output.with_suffix(".d").read_text().replace("\\\n", " ")
+        newest = max(Path(name).stat().st_mtime_ns for name in shlex.split(rule)[1:])
+        return output.stat().st_mtime_ns > newest
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,5 @@
+import sys
+
+from gpucache.cli import main
+
+sys.exit(main())

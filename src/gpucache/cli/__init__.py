@@ -1,0 +1,81 @@
+"""The command line.
+
+Each module here whose name has no leading underscore is a command. The first line of its docstring
+is its summary and the rest ends its help. It has `configure(parser)` and `execute(args) -> int`.
+Only the command that is run is imported, which keeps `run` quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from gpucache import __version__
+from gpucache.errors import Error, UsageError
+from gpucache.text import printable
+
+_EXAMPLES = """examples:
+  gpucache run --summary python train.py   cache a program's compiles
+  gpucache stats --last                    see what the last run hit and missed
+  gpucache COMMAND --help                  more about one command"""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see '{self.prog} --help'")
+
+
+def command_names() -> list[str]:
+    files = os.listdir(os.path.dirname(__file__))
+    return sorted(name[:-3] for name in files if name.endswith(".py") and name[0] != "_")
+
+
+def build_parser(names: Sequence[str]) -> Parser:
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = Parser(
+        prog="gpucache",
+        description="ccache for GPU run-time compilation.",
+        epilog=_EXAMPLES,
+        formatter_class=formatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"gpucache {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, prog="gpucache")
+    for name in names:
+        module = import_module(f"{__name__}.{name}")
+        summary, _, rest = (module.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=rest,
+            formatter_class=formatter,
+            allow_abbrev=False,
+        )
+        module.configure(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    names = command_names()
+    try:
+        args = build_parser(words[:1] if words and words[0] in names else names).parse_args(words)
+        code: int = args.execute(args)
+        if sys.stdout:
+            sys.stdout.flush()
+        return code
+    except Error as error:
+        print(f"gpucache: {printable(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except BrokenPipeError:
+        # The reader has what it wanted. Python's last flush must not fail as well.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print(f"gpucache: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,32 @@
+"""Run a program, and its children, with their compiles cached.
+
+examples:
+  gpucache run ./simulator --steps 100
+  gpucache run --summary -- python train.py"""
+
+import argparse
+
+from gpucache.errors import UsageError
+from gpucache.launch.run import run
+from gpucache.settings import Settings
+from gpucache.settings.table import SETTINGS
+
+_FLAGS = ("recache", "read_only", "check")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--summary] [--recache] [--read-only] [--check] [--] CMD..."
+    parser.add_argument("--summary", action="store_true", help="end with the counts, on stderr")
+    for name in _FLAGS:
+        option = "--" + name.replace("_", "-")
+        parser.add_argument(option, action="store_true", help=SETTINGS[name].help)
+    parser.add_argument(
+        "command", nargs=argparse.REMAINDER, metavar="CMD", help="the program and its arguments"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command:
+        raise UsageError("run needs a command, as in 'gpucache run ./app'")
+    run(command, Settings({name: "true" for name in _FLAGS if getattr(args, name)}), args.summary)

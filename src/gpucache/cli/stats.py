@@ -1,0 +1,71 @@
+"""Show hits, misses, time saved and the store's size.
+
+examples:
+  gpucache stats           since the counts were last zeroed
+  gpucache stats --last    the last run alone"""
+
+import argparse
+import dataclasses
+import json
+
+from gpucache import reasons, stats
+from gpucache.cli import _options
+from gpucache.errors import UsageError
+from gpucache.quantities import format_duration, format_size
+from gpucache.settings import Settings
+from gpucache.text import counted, printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _options.add_run(parser)
+    parser.add_argument("--zero", action="store_true", help="start the counts again from zero")
+    _options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    settings = Settings()
+    root = settings["dir"]
+    if args.zero:
+        if args.last or args.run is not None:
+            raise UsageError("--zero applies to all counts, not to one run's")
+        stats.zero(root)
+    run = _options.chosen_run(args, root)
+    found = stats.collect(root, run)
+    if args.json:
+        caps = {name: settings[name] for name in ("dir", "max_size", "max_files")}
+        print(json.dumps({**dataclasses.asdict(found), "run": run, **caps}, indent=2))
+    else:
+        print("\n".join(map(printable, _lines(found, settings, run))))
+    return 0
+
+
+def _row(label: str, counts: stats.Counts) -> str:
+    numbers = (counts.hits, counts.misses, counts.bypassed, counts.errors)
+    saved = format_duration(counts.saved_seconds)
+    return f"{label:<10}" + "".join(f"{number:>10,}" for number in numbers) + f"{saved:>12}"
+
+
+def _lines(found: stats.Stats, settings: Settings, run: str | None) -> list[str]:
+    lines = [
+        f"Store  {settings['dir']}",
+        f"Size   {counted(found.entries, 'entry', 'entries')}, "
+        f"{format_size(found.bytes)} of {format_size(settings['max_size'])}",
+        *([f"Run    {run}"] if run else []),
+        "",
+        f"{'':<10}{'hits':>10}{'misses':>10}{'bypassed':>10}{'errors':>10}{'saved':>12}",
+        *(_row(api, counts) for api, counts in sorted(found.by_api.items())),
+        _row("total", found),
+    ]
+    for counter, by_reason in found.reasons.items():
+        lines += ["", counter.capitalize()] if by_reason else []
+        for name, count in by_reason.items():
+            lines.append(f"{count:>8,}  {name}: {reasons.describe(name).meaning}")
+    if found.evicted_in_use:
+        by_files = found.files / settings["max_files"] > found.bytes / settings["max_size"]
+        cap = "GPUCACHE_MAX_FILES" if by_files else "GPUCACHE_MAX_SIZE"
+        lines += [
+            "",
+            f"{counted(found.evicted_in_use, 'entry was', 'entries were')} evicted while still in "
+            f"use. A larger cap would keep them: raise {cap}.",
+        ]
+    return lines

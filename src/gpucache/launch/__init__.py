@@ -1,0 +1,1 @@
+"""Starts an app with the cache on."""

@@ -1,0 +1,56 @@
+"""The environment variables that turn the cache on."""
+
+import os
+from collections.abc import Mapping
+
+from gpucache import places
+from gpucache.errors import Error
+from gpucache.settings import Settings
+
+PRELOAD = "libgpucache-preload.so"
+_SEPARATORS = " :"
+# The loader splits LD_PRELOAD at the separators, and expands $LIB and the like.
+_UNSAFE = _SEPARATORS + "$"
+# gcc's ASan aborts behind any preload without this.
+_ASAN_OPTION = "verify_asan_link_order=0"
+
+
+def original() -> dict[str, str]:
+    """The environment as our parent gave it, before Python added LC_CTYPE to it."""
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            pairs = (os.fsdecode(item).partition("=") for item in file.read().split(b"\0"))
+    except OSError:
+        return dict(os.environ)
+    return {name: value for name, equals, value in pairs if name and equals}
+
+
+def additions(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
+    """What to set on top of `environ`. Applying it twice changes nothing more."""
+    added = settings.variables()
+    if settings["disable"]:
+        return added
+    others = environ.get("LD_PRELOAD", "").replace(" ", ":").split(":")
+    others = [path for path in others if path and os.path.basename(path) != PRELOAD]
+    added["LD_PRELOAD"] = ":".join([loadable_path(PRELOAD), *others])
+    asan = environ.get("ASAN_OPTIONS", "")
+    if _ASAN_OPTION not in asan:
+        added["ASAN_OPTIONS"] = f"{asan}:{_ASAN_OPTION}".lstrip(":")
+    return added
+
+
+def loadable_path(name: str) -> str:
+    """A path to something in this package that can stand in a list such as LD_PRELOAD."""
+    path = os.path.join(places.PACKAGE_DIR, name)
+    if not os.path.exists(path):
+        raise Error(f"{path} is missing; install gpucache again")
+    if not set(path) & set(_UNSAFE):
+        return path
+    import hashlib
+    from contextlib import suppress
+
+    digest = hashlib.sha256(os.fsencode(places.PACKAGE_DIR)).hexdigest()[:16]
+    link = os.path.join(places.private_temp_dir(_UNSAFE), f"package-{digest}")
+    with suppress(FileExistsError):
+        os.symlink(places.PACKAGE_DIR, link)
+    return os.path.join(link, name)

@@ -1,0 +1,42 @@
+"""The few lines that end a run."""
+
+from gpucache import journal, reasons, stats
+from gpucache.quantities import format_duration
+from gpucache.settings import Settings
+from gpucache.text import counted, printable
+
+
+def summarize(settings: Settings, root: str, run: str, since_ns: int, whole: bool) -> list[str]:
+    """Without `whole`, only what --check found."""
+    if settings["disable"]:
+        return ["the cache is off: 'disable' is set"] if whole else []
+    counts = stats.tally(journal.totals(root, run, since_ns))
+    lines = _counts(counts) if whole else []
+    if settings["check"]:
+        lines += _differences(counts, root, run, since_ns)
+    return [printable(line) for line in lines]
+
+
+def _counts(counts: stats.Stats) -> list[str]:
+    if not counts.by_api and not counts.errors:
+        return ["no compiles were seen"]
+    lines = [
+        f"{counted(counts.hits, 'hit')}, {counted(counts.misses, 'miss', 'misses')}, "
+        f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}; "
+        f"saved {format_duration(counts.saved_seconds)}"
+    ]
+    for counter, word in (("bypassed", "bypassed"), ("errors", "failed")):
+        for name, count in counts.reasons[counter].items():
+            lines.append(f"{count:,} {word} ({name}): {reasons.describe(name).meaning}")
+    return lines
+
+
+def _differences(counts: stats.Stats, root: str, run: str, since_ns: int) -> list[str]:
+    differed = [
+        f"{event.api} entry {event.key} ({event.name}) differed in its {event.detail}"
+        for event in journal.events(root, run)
+        if (event.outcome, event.reason) == ("error", "check-differed")
+        and event.time_ns >= since_ns
+    ]
+    checked = counts.reasons["hits"].get("checked", 0) + len(differed)
+    return [*differed, f"checked {counted(checked, 'entry', 'entries')}: {len(differed)} differed"]

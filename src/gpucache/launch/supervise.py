@@ -1,0 +1,86 @@
+"""Runs the app as a child, for when there is something to do after it, and stays out of its way."""
+
+import ctypes
+import os
+import resource
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from gpucache.launch.execute import LaunchError, execute
+from gpucache.text import printable
+
+_PR_SET_PDEATHSIG = 1
+_SI_KERNEL = 0x80
+# Stop signals keep their default, so that a shell sees the whole job stop.
+_NOT_PASSED_ON = {
+    signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU,
+    signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL,
+}  # fmt: skip
+_WATCHED = signal.valid_signals() - _NOT_PASSED_ON
+
+
+class Child:
+    """The running app. Make it before any thread, so that threads inherit the blocked signals."""
+
+    def __init__(self, command: Sequence[str], environ: Mapping[str, str]) -> None:
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
+        # If SIGCHLD is ignored there is no exit status to wait for.
+        on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        parent = os.getpid()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                # SIGKILL can't be passed on, but it must still end the app.
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+                signal.signal(signal.SIGCHLD, on_child)
+                if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                    signal.signal(signal.SIGINT, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+                if os.getppid() == parent:
+                    execute(command, environ)
+            except LaunchError as error:
+                print(f"gpucache: {printable(str(error))}", file=sys.stderr, flush=True)
+                os._exit(error.exit_code)
+            finally:
+                os._exit(126)
+        _let_go_of_pipes()
+
+    def wait(self) -> int:
+        """Passes signals on until the app ends. Returns its exit code, or minus its signal."""
+        while True:
+            info = signal.sigwaitinfo(_WATCHED)
+            if info.si_signo == signal.SIGCHLD:
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
+                if pid:
+                    return os.waitstatus_to_exitcode(status)
+            elif not self._app_got_it_too(info):
+                os.kill(self.pid, info.si_signo)
+
+    def _app_got_it_too(self, info: signal.struct_siginfo) -> bool:
+        if info.si_code != _SI_KERNEL:
+            return info.si_pid in (self.pid, os.getpid())
+        # A terminal signals the whole foreground group, but hangs up on the session leader alone.
+        leader = info.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
+        return not leader and info.si_signo != signal.SIGALRM
+
+
+def _let_go_of_pipes() -> None:
+    """Whoever is at the other end must see the end of file when the app closes its own."""
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    if null > 1:
+        os.close(null)
+
+
+def exit_like(code: int) -> NoReturn:
+    """Ends this process as the app ended."""
+    if code < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})
+        os.kill(os.getpid(), -code)
+    os._exit(code if code >= 0 else 128 - code)

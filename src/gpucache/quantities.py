@@ -1,0 +1,50 @@
+"""Sizes, durations, counts and flags as people type and read them.
+
+The parsers are the core's, so that a variable means the same in the app as it does here."""
+
+import os
+from typing import Any
+
+from gpucache._core import ffi, lib
+
+
+def _parse(function: Any, c_type: str, text: str, expected: str) -> int:
+    out = ffi.new(f"{c_type} *")
+    if "\0" in text or not function(os.fsencode(text), out):
+        raise ValueError(f"expected {expected}")
+    return int(out[0])
+
+
+def parse_flag(text: str) -> bool:
+    return bool(_parse(lib.gc_parse_flag, "bool", text, "true or false"))
+
+
+def parse_count(text: str) -> int:
+    return _parse(lib.gc_parse_count, "uint64_t", text, "a whole number")
+
+
+def parse_size(text: str) -> int:
+    return _parse(lib.gc_parse_size, "uint64_t", text, "a number and a unit, such as MB or GiB")
+
+
+def parse_duration(text: str) -> float:
+    """In seconds."""
+    expected = "a number and a unit, such as s, min, h, d or weeks"
+    return _parse(lib.gc_parse_duration, "uint64_t", text, expected) / 1e9
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TiB"
+
+
+def format_duration(seconds: float) -> str:
+    if abs(seconds) < 1:
+        return f"{seconds * 1000:.{1 if abs(seconds) < 0.1 else 0}f} ms"
+    for unit, length, limit in (("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800)):
+        if abs(seconds) < limit:
+            return f"{seconds / length:.1f} {unit}"
+    return f"{seconds / 86400:.1f} days"

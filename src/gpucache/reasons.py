@@ -1,0 +1,104 @@
+"""Every reason that an event can carry. This one table drives the output and docs/reasons.md."""
+
+from typing import NamedTuple
+
+
+class Reason(NamedTuple):
+    name: str
+    outcome: str  # where it is mostly seen
+    meaning: str
+    remedy: str = ""
+
+
+def _rows(outcome: str, *rows: tuple[str, ...]) -> list[Reason]:
+    return [Reason(name, outcome, *rest) for name, *rest in rows]
+
+
+_HITS = _rows(
+    "hit",
+    ("checked", "compiled again under --check, with the same result"),
+    ("unconfirmed", "the driver was given the entry, but can't say whether it used it"),
+    ("from-seed", "served from a seed store"),
+    ("from-remote", "fetched from the remote"),
+)
+
+_MISSES = _rows(
+    "miss",
+    ("not-found", "no entry has these inputs"),
+    ("file-changed", "a file that the compile reads has changed"),
+    ("file-appeared", "a file now exists where the compiler had looked in vain"),
+    ("file-removed", "a file that the compile read is gone"),
+    ("variable-changed", "an environment variable that the compiler reads has changed"),
+    ("evicted", "the entry was evicted or removed", "Raise max_size if this is frequent."),
+    ("driver-refused", "the driver compiled in spite of the entry, which is replaced"),
+    ("recache", "recache is on", "Drop --recache, or unset GPUCACHE_RECACHE."),
+    ("newer-format", "a later gpucache wrote the entry, which is left alone", "Upgrade gpucache."),
+)
+
+_BYPASSES = _rows(
+    "bypass",
+    ("compile-failed", "the compile failed, and failures are not stored"),
+    (
+        "time-macro",
+        "the source, a header or an option mentions __DATE__, __TIME__ or __TIMESTAMP__",
+        "Remove the macro, or pass a fixed value with -D.",
+    ),
+    ("no-cache-option", "the app passed --no-cache", "Drop the option."),
+    ("precompiled-headers", "the app uses precompiled headers", "Drop them: a hit is faster."),
+    ("writes-files", "the compile writes files", "Drop options such as --time."),
+    ("flow-callback", "the app set a callback that the compiler must call"),
+    ("handle-reused", "the handle had been compiled before", "Use a new handle for each compile."),
+    ("unusual-call", "an argument was null or out of range"),
+    (
+        "untracked-input",
+        "the compiler used something that can't be checked later, such as a pipe",
+        "Keep its inputs in ordinary, readable files.",
+    ),
+    ("input-changed", "a file changed while it was being compiled"),
+    ("unknown-function", "the library has a function that we don't know", "Upgrade gpucache."),
+    (
+        "unidentified-compiler",
+        "the compiler or its builtins library has no build-id, or was not found",
+        "Use NVIDIA's libraries as they were shipped.",
+    ),
+    ("unknown-structure", "the pipeline has a structure that we don't know", "Upgrade gpucache."),
+    ("unknown-flag", "the pipeline has a flag that we don't know", "Upgrade gpucache."),
+    ("unknown-object", "the pipeline uses an object whose creation the layer did not follow"),
+    ("pipeline-binary", "the app captures or supplies pipeline binaries itself"),
+    ("no-driver-cache", "the driver keeps no real pipeline cache, as Lavapipe does not"),
+    ("compile-required", "the app asked not to compile, and nothing was cached"),
+    ("too-large", "the result is over the store's cap or a format limit", "Raise max_size."),
+)
+
+_ERRORS = _rows(
+    "error",
+    ("damaged", "an entry failed its checksum, and is compiled again", "Check the disk."),
+    ("read-failed", "an entry could not be read", "Check the store's permissions."),
+    ("write-failed", "an entry could not be stored", "Check the store's permissions and space."),
+    ("remote-failed", "the remote refused, stalled or failed", "Run gpucache doctor."),
+    ("remote-damaged", "the remote gave a damaged entry, which is replaced"),
+    (
+        "untrusted",
+        "an entry was refused, since no trusted key had signed it",
+        "Check signing_key_file on the writers and trusted_keys on the readers.",
+    ),
+    (
+        "check-differed",
+        "under --check the compiler's result differed from the entry, which is replaced",
+        "If the compiler's own output is stable from run to run, please report it.",
+    ),
+)
+
+_NOTES = _rows(
+    "note",
+    ("start", "gpucache run started a program"),
+    ("step", "a call on the way to a result was answered or recorded"),
+    ("evicted-in-use", "entries were evicted within a week of their last use", "Raise max_size."),
+)
+
+REASONS = {row.name: row for row in (*_HITS, *_MISSES, *_BYPASSES, *_ERRORS, *_NOTES)}
+
+
+def describe(name: str) -> Reason:
+    """A journal may hold reasons from a later release."""
+    return REASONS.get(name) or Reason(name, "", "a reason that this release does not know")

@@ -1,0 +1,68 @@
+"""Resolves the settings: an option, then the environment, the user's file and the system's."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from gpucache import places
+from gpucache._core import ffi, lib
+from gpucache.errors import UsageError
+from gpucache.settings import files
+from gpucache.settings.table import SETTINGS, Setting
+
+DEFAULT = "default"
+
+
+class Settings:
+    """Each setting's value, and where it came from."""
+
+    def __init__(self, options: Mapping[str, str] | None = None) -> None:
+        """`options` holds text by setting name. Raises UsageError for any bad value."""
+        self.values: dict[str, Any] = {name: row.default for name, row in SETTINGS.items()}
+        self.origins = dict.fromkeys(SETTINGS, DEFAULT)
+        for path in filter(None, (places.system_config_file(), places.user_config_file())):
+            for setting, text, place in files.read(path):
+                self._set(setting, text, place, os.path.dirname(path))
+        for setting in SETTINGS.values():
+            self._set(setting, os.environ.get(setting.variable, ""), "the environment")
+        for name, text in (options or {}).items():
+            self._set(SETTINGS[name], text, "an option")
+        if self.values["dir"] is None:
+            self.values["dir"] = places.default_store()
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def _set(self, setting: Setting, text: str, origin: str, folder: str = "") -> None:
+        if text:
+            self.values[setting.name] = parse(setting, text, origin, folder)
+            self.origins[setting.name] = origin
+
+    def variables(self) -> dict[str, str]:
+        """What code inside the app needs to know, beyond the defaults that it has itself."""
+        return {
+            setting.variable: setting.kind.format(self[name])
+            for name, setting in SETTINGS.items()
+            if setting.in_app and (name == "dir" or self.origins[name] != DEFAULT)
+        }
+
+    def to_native(self, **variables: str) -> Any:
+        """A gc_config of these settings, and of any more `variables`."""
+        config = ffi.new("gc_config *")
+        lib.gc_config_init(config)
+        for name, text in {**self.variables(), **variables}.items():
+            lib.gc_config_set(config, name.encode(), os.fsencode(text))
+        return config
+
+
+def parse(setting: Setting, text: str, origin: str, folder: str = "") -> Any:
+    try:
+        return setting.kind.parse(text, folder)
+    except (ValueError, OSError) as error:
+        if origin == "the environment":
+            name, example = setting.variable, f"{setting.variable}={setting.example}"
+        else:
+            name, example = setting.name, f'{setting.name} = "{setting.example}"'
+        raise UsageError(
+            f"{name} from {origin} is '{text[:80]}': {error}; for example, {example}"
+        ) from None

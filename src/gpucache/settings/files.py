@@ -1,0 +1,59 @@
+"""Reads a config.toml."""
+
+import os
+from collections.abc import Iterator
+
+from gpucache.errors import UsageError
+from gpucache.settings.table import SETTINGS, Setting
+
+
+def setting_named(name: str, where: str = "") -> Setting:
+    """Accepts `max_size`, `max-size` and `GPUCACHE_MAX_SIZE` alike."""
+    plain = name.lower().replace("-", "_").removeprefix("gpucache_")
+    if plain in SETTINGS:
+        return SETTINGS[plain]
+    import difflib
+
+    nearest = difflib.get_close_matches(plain, SETTINGS, n=1, cutoff=0)[0]
+    raise UsageError(f"{where}there is no setting '{name}'; did you mean '{nearest}'?")
+
+
+def read_text(path: str) -> str | None:
+    """The file's text, without a byte order mark; None if it is not there for this user."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeError:
+        raise UsageError(f"{path}: the file is not UTF-8 text") from None
+    except OSError as error:
+        if not os.path.exists(path):
+            return None
+        raise UsageError(f"{path}: {error.strerror}") from None
+
+
+def read(path: str) -> Iterator[tuple[Setting, str, str]]:
+    """Yields each setting in the file, with its value as text and its place."""
+    text = read_text(path)
+    if text is None:
+        return
+    import tomllib
+
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f'{path}: {error}; a line looks like max_size = "10GiB"') from None
+    for key, value in table.items():
+        place = f"{path}:{_line_of(key, text)}"
+        setting = setting_named(key, f"{place}: ")
+        if isinstance(value, dict):
+            raise UsageError(f'{place}: expected a line such as {key} = "{setting.example}"')
+        yield setting, ":".join(map(str, value)) if isinstance(value, list) else str(value), place
+
+
+def _line_of(key: str, text: str) -> int:
+    for number, line in enumerate(text.split("\n"), 1):
+        start = line.split("=")[0].split(".")[0].split("]")[0]
+        if start.strip("[\"' \t\r") == key:
+            return number
+    return 1

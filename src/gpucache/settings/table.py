@@ -1,0 +1,87 @@
+"""Every setting. One more is one row here, and one in native/config.c if the app must obey it."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gpucache import quantities
+from gpucache._core import ffi, lib
+
+
+class Kind(NamedTuple):
+    parse: Callable[[str, str], Any]  # from the text, and the folder that relative paths start in
+    format: Callable[[Any], str]  # text that parses to the same value
+
+
+class Setting(NamedTuple):
+    name: str
+    kind: Kind
+    default: Any
+    example: str
+    help: str
+    in_app: bool = True
+
+    @property
+    def variable(self) -> str:
+        return f"GPUCACHE_{self.name.upper()}"
+
+
+def _positive(value: int) -> int:
+    if not value:
+        raise ValueError("expected more than zero")
+    return value
+
+
+def _fitting(text: str, capacity: int) -> str:
+    if len(os.fsencode(text)) >= capacity or "\0" in text or "\n" in text:
+        raise ValueError(f"expected one line of under {capacity} bytes")
+    return text
+
+
+def _path(text: str, base: str) -> str:
+    path = os.path.expanduser(text)
+    if not os.path.isabs(path):
+        path = os.path.join(base or os.getcwd(), path)
+    return _fitting(path.rstrip("/") or "/", lib.GC_PATH_SIZE - 128)
+
+
+def _exact_size(size: int) -> str:
+    for shift, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if not size % (1 << shift):
+            return f"{size >> shift}{unit}"
+    return f"{size}B"
+
+
+PATH = Kind(_path, str)
+FLAG = Kind(lambda text, _: quantities.parse_flag(text), lambda flag: str(flag).lower())
+SIZE = Kind(lambda text, _: _positive(quantities.parse_size(text)), _exact_size)
+COUNT = Kind(lambda text, _: _positive(quantities.parse_count(text)), str)
+DURATION = Kind(
+    lambda text, _: quantities.parse_duration(text),
+    lambda seconds: f"{seconds:.3f}".rstrip("0").rstrip(".") + "s",
+)
+LABEL = Kind(lambda text, _: _fitting(text, lib.GC_RUN_ID_SIZE), str)
+
+_core = ffi.new("gc_config *")
+lib.gc_config_init(_core)
+
+_ROWS = [
+    Setting("dir", PATH, None, "/scratch/gpucache", "the store's folder"),
+    Setting("max_size", SIZE, _core.max_size, "10GiB", "the cap on the store's bytes"),
+    Setting("max_files", COUNT, _core.max_files, "100000", "the cap on the store's files"),
+    Setting("disable", FLAG, False, "true", "run apps as without gpucache"),
+    Setting("read_only", FLAG, False, "true", "use entries, but store none"),
+    Setting("recache", FLAG, False, "true", "compile everything again, and replace the entries"),
+    Setting("check", FLAG, False, "true", "compile on hits too, and report entries that differ"),
+    Setting("exact_names", FLAG, False, "true", "keep random temp folders in NVRTC program names"),
+    Setting(
+        "lock_timeout",
+        DURATION,
+        _core.lock_timeout_ns / 1e9,
+        "5min",
+        "the longest wait for another process's compile",
+    ),
+    Setting("run_id", LABEL, None, "job-1234", "the name under which events are recorded"),
+    Setting("log", PATH, None, "/tmp/gpucache.log", "a file that gets a line for each event"),
+]
+SETTINGS = {setting.name: setting for setting in _ROWS}

@@ -1,0 +1,12 @@
+"""Text for terminals."""
+
+
+def printable(text: str) -> str:
+    """Spells out control characters and undecodable bytes, so that a user's text stays text."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1].replace("\\udc", "\\x") for c in text)
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
