@@ -1,0 +1,46 @@
+import subprocess
+
+import pytest
+
+from support.box import CLIENTS, Box
+from support.nvrtc import Nvrtc
+
+
+@pytest.fixture
+def box(tmp_path):
+    box = Box(tmp_path)
+    yield box
+    box.close()
+
+
+@pytest.fixture
+def nvrtc(box):
+    return Nvrtc(box)
+
+
+@pytest.fixture(params=[12, 13], ids=["nvrtc12", "nvrtc13"])
+def each_nvrtc(box, request):
+    return Nvrtc(box, request.param)
+
+
+@pytest.fixture(scope="session")
+def cc(tmp_path_factory):
+    """cc(source, *flags) builds a file of tests/clients, once, and returns the output's path."""
+    built = {}
+
+    def build(source, *flags, name=None):
+        key = (source, *flags, name)
+        if key not in built:
+            output = tmp_path_factory.mktemp("cc") / (name or (CLIENTS / source).stem)
+            warnings = ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-O1", "-g"]
+            subprocess.run(["cc", *warnings, CLIENTS / source, "-o", output, *flags], check=True)
+            built[key] = output
+        return built[key]
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def fault_library(cc):
+    """Preload it to inject faults; tests/clients/faults.c says how."""
+    return cc("faults.c", "-shared", "-fPIC", "-ldl", name="libfaults.so")

@@ -1,0 +1,114 @@
+"""A hit equals the real call."""
+
+import pytest
+
+from support import nvidia
+from support.box import EXAMPLES
+from support.nvrtc import KERNEL, program
+
+TEMPLATE = "template <class T, int N> __global__ void fill(T *y) { y[0] = N; }\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ([], "CUBIN"),
+        (["-arch=compute_80"], "PTX"),
+        (["-dlto"], "LTOIR"),
+        (["--optix-ir"], "OptiXIR"),
+        (["-rdc=true", "-lineinfo"], "CUBIN"),
+        (["-G"], "CUBIN"),
+    ],
+)
+def test_every_output_is_served(each_nvrtc, options, kind):
+    job = program(options=["-DVALUE=1", *options])
+    each_nvrtc.misses(job)
+    assert each_nvrtc.hits(job)[kind][1] > 100
+    assert each_nvrtc.box.counts() == (1, 1, 0, 0)
+
+
+def test_tile_ir_is_served(nvrtc):
+    includes = [f"-I{folder}" for folder in nvidia.CUB_INCLUDES[13]]
+    source = '#include "cuda_tile.h"\n__tile_global__ void k(int *y) { *y = 1; }\n'
+    job = program(source, ["--enable-tile", "--std=c++20", *includes])
+    nvrtc.misses(job)
+    assert nvrtc.hits(job)["TileIR"][1] > 100
+
+
+def test_k7_warnings_and_the_ptxas_log_are_served(each_nvrtc):
+    job = program('#warning "mind the gap"\n' + KERNEL, ["-DVALUE=1", "--ptxas-options=-v"])
+    each_nvrtc.misses(job)
+    log = each_nvrtc.cached(job)
+    assert not log["compiled"]
+    text = log["seen"][0]["ProgramLog"][3]
+    assert "mind the gap" in text and "registers" in text
+
+
+def test_k8_lowered_names(each_nvrtc):
+    two = program(TEMPLATE, expressions=["fill<int, 1>", "fill<float, 2>"])
+    each_nvrtc.misses(two)
+    assert each_nvrtc.hits(two)["lowered"] == [[0, "_Z4fillIiLi1EEvPT_"], [0, "_Z4fillIfLi2EEvPT_"]]
+    each_nvrtc.misses({**two, "expressions": [*two["expressions"], "fill<char, 3>"]})
+
+
+def test_headers_in_memory(each_nvrtc):
+    job = program('#include "a.h"\n' + KERNEL, [], headers={"a.h": "#define VALUE 1"})
+    each_nvrtc.misses(job)
+    each_nvrtc.hits(job)
+    each_nvrtc.misses({**job, "headers": {"a.h": "#define VALUE 2"}})
+
+
+@pytest.mark.parametrize("name", [None, ""])
+def test_a_program_without_a_name(each_nvrtc, name):
+    each_nvrtc.misses(program(name=name))
+    each_nvrtc.hits(program(name=name))
+
+
+def test_cub_with_hundreds_of_headers(each_nvrtc):
+    includes = [f"-I{folder}" for folder in nvidia.CUB_INCLUDES[each_nvrtc.version]]
+    job = program((EXAMPLES / "cuda/cub_sort.cu").read_text(), includes)
+    cold, warm = each_nvrtc.cached(job), each_nvrtc.cached(job)
+    assert cold["seen"] == warm["seen"] and cold["seen"][0]["code"] == 0
+    assert (cold["compiled"], warm["compiled"]) == (True, False)
+
+
+ODD_CALLS = {
+    "null size": "lib.nvrtcGetPTXSize(handle, None)",
+    "null buffer": "lib.nvrtcGetCUBIN(handle, None)",
+    "null handle": "lib.nvrtcGetPTXSize(None, ctypes.byref(ctypes.c_size_t()))",
+    "null expression": "lib.nvrtcGetLoweredName(handle, None, None)",
+    "respelled name": "lowered(handle, 'fill<int,1>')[0]",
+    "late expression": "lib.nvrtcAddNameExpression(handle, b'fill<int, 9>')",
+    "null destroy": "lib.nvrtcDestroyProgram(None)",
+    "null create": "lib.nvrtcCreateProgram(None, b'', None, 0, None, None)",
+    "heap size": "lib.nvrtcGetPCHHeapSizeRequired(handle, ctypes.byref(ctypes.c_size_t()))",
+}
+
+
+@pytest.mark.parametrize("call", ODD_CALLS)
+def test_an_odd_call_after_a_hit_gets_the_librarys_own_answer(each_nvrtc, call):
+    job = program(TEMPLATE, expressions=["fill<int, 1>"])
+    each_nvrtc.cached(job)
+    job["after"] = f"seen['odd'] = [{ODD_CALLS[call]}, outputs(handle)]"
+    assert each_nvrtc.cached(job)["seen"] == each_nvrtc.bare(job)
+    assert each_nvrtc.box.counts() == (1, 1, 0, 0)
+
+
+def test_calls_before_the_compile_get_the_librarys_own_answer(each_nvrtc):
+    before = "seen['early'] = [outputs(handle), lowered(handle, 'fill<int, 1>')[0]]"
+    job = program(TEMPLATE, expressions=["fill<int, 1>"], before=before)
+    each_nvrtc.misses(job)
+    assert each_nvrtc.hits(job)["early"][1] == 9
+
+
+def test_a_hit_keeps_errno(nvrtc):
+    after = "seen['errno'] = errors[0]"
+    before = (
+        "errors = []; real = compile_with\n"
+        "def compile_with(h, o):\n"
+        "    ctypes.set_errno(77); code = real(h, o); errors.append(ctypes.get_errno())\n"
+        "    return code\n"
+        "sys.modules['__main__'].compile_with = compile_with"
+    )
+    nvrtc.cached(program())
+    assert nvrtc.cached(program(before=before, after=after))["seen"][0]["errno"] == 77

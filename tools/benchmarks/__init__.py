@@ -1,0 +1,1 @@
+"""The benchmark. Each module here that has `measure(bench)` is a suite."""

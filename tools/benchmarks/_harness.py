@@ -1,0 +1,79 @@
+"""What the suites share: scratch space, side-by-side timing and the shape of a result."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[2]
+GPUCACHE = [sys.executable, "-m", "gpucache"]
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Target:
+    what: str
+    measured: float
+    limit: float
+    at_least: bool = False
+    unit: str = "x"
+
+    @property
+    def met(self) -> bool:
+        return self.measured >= self.limit if self.at_least else self.measured <= self.limit
+
+
+@dataclass
+class Row:
+    case: str
+    seconds: dict[str, float | None]  # by column; None where this machine can't measure it
+    targets: list[Target] = field(default_factory=list)
+
+
+def miss_target(miss: float, bare: float) -> Target:
+    """A miss may cost 3% + 3 ms over the bare compile."""
+    return Target("miss over bare", (miss - bare) * 1e3, bare * 30 + 3, unit=" ms")
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    rounds: int
+
+    def folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def environ(self, **variables: str | Path) -> dict[str, str]:
+        """A new home, and so empty vendor caches, with none of the user's gpucache settings."""
+        dropped = ("GPUCACHE_", "LD_PRELOAD", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "CUDA_CACHE_")
+        kept = {name: text for name, text in os.environ.items() if not name.startswith(dropped)}
+        return kept | {name: str(v) for name, v in {"HOME": self.folder(), **variables}.items()}
+
+    def output(self, command: Command, environ: Mapping[str, str]) -> str:
+        done = subprocess.run(command, env=environ, check=True, stdout=subprocess.PIPE, text=True)
+        return done.stdout
+
+    def wall_time(self, command: Command, environ: Mapping[str, str]) -> float:
+        start = time.perf_counter()
+        self.output(command, environ)
+        return time.perf_counter() - start
+
+    def side_by_side(
+        self, columns: Mapping[str, Callable[[], float]], rounds: int = 0
+    ) -> dict[str, float]:
+        """Medians. The columns take turns, so that drift in the machine's speed hits all alike."""
+        samples: dict[str, list[float]] = {name: [] for name in columns}
+        for _ in range(rounds or self.rounds):
+            for name, sample in columns.items():
+                samples[name].append(sample())
+        return {name: statistics.median(values) for name, values in samples.items()}
+
+    def compile_c(self, source: Path, *flags: str | Path) -> Path:
+        program = self.folder() / source.stem
+        subprocess.run(["cc", "-O2", source, "-o", program, *flags], check=True)
+        return program

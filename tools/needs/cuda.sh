@@ -1,0 +1,4 @@
+# A second patch release of NVRTC 12.9, which can't share a folder with the first.
+if [ ! -d "$venv/other-release/nvidia/cuda_nvrtc" ]; then
+    pip_install --no-deps --target "$venv/other-release" nvidia-cuda-nvrtc-cu12==12.9.41
+fi
