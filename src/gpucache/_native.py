@@ -1,11 +1,13 @@
 """Moves bytes, text and fields between Python and the C core."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from gpucache._core import ffi, lib
+
+Fields = list[tuple[str, bytes]]
 
 
 def text(pointer: Any) -> str:
@@ -19,6 +21,30 @@ def to_bytes(span_or_buf: Any) -> bytes:
 def span(data: bytes) -> Any:
     """A gc_span over `data`, which the caller must keep alive."""
     return lib.gc_span_of(ffi.from_buffer(data), len(data))
+
+
+def digest(key: str) -> Any:
+    """The gc_digest that 32 hex digits spell."""
+    data = bytes.fromhex(key)
+    if len(data) != lib.GC_DIGEST_SIZE:
+        raise ValueError(f"'{key}' is not a whole key")
+    return ffi.new("gc_digest *", [data])[0]
+
+
+def fields(data: bytes) -> Fields:
+    """Decodes the format of native/fields.h."""
+    reader, field = ffi.new("gc_reader *", lib.gc_reader_of(span(data))), ffi.new("gc_field *")
+    found = []
+    while lib.gc_field_next(reader, field):
+        found.append((os.fsdecode(to_bytes(field.label)), to_bytes(field.value)))
+    return found
+
+
+def pack_fields(pairs: Iterable[tuple[str, bytes]]) -> bytes:
+    with buffer() as out:
+        for label, value in pairs:
+            lib.gc_field_put(out, os.fsencode(label), span(value))
+        return to_bytes(out)
 
 
 @contextmanager

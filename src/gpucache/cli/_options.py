@@ -4,6 +4,7 @@ import argparse
 
 from gpucache import journal
 from gpucache.errors import Error
+from gpucache.filters import FIELDS, Filters
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -22,3 +23,17 @@ def chosen_run(args: argparse.Namespace, root: str) -> str | None:
     if args.last and run is None:
         raise Error(f"no run is recorded in {root} yet; start one with 'gpucache run'")
     return run
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "filters",
+        "Globs, in any letter case. An entry must match every filter; repeat one for 'or'.",
+    )
+    for field, meaning in FIELDS.items():
+        group.add_argument(f"--{field}", action="append", metavar="GLOB", help=meaning)
+
+
+def chosen_filters(args: argparse.Namespace) -> Filters:
+    """What `add_filters`' options ask for."""
+    return Filters(**{field: getattr(args, field) for field in FIELDS})

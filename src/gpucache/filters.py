@@ -1,0 +1,85 @@
+"""Selects entries by what they were compiled with and for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpucache.entries import Entry
+
+FIELDS = {
+    "api": "nvrtc, nvjitlink, nvvm, cuda-jit, opencl or vulkan",
+    "driver": "the driver's version, such as '575.*'",
+    "device": "the card's name, such as '*H100*'",
+    "target": "the architecture, such as sm_90",
+    "compiler": "the library and its version, such as 'nvrtc 12.*'",
+    "name": "the program's or pipeline's name",
+}
+_VALUES_SHOWN = 12
+
+Globs = str | Sequence[str] | None
+
+
+class Filters:
+    """Globs by field, in any letter case. An entry must match one glob of every field given.
+
+    A field that an entry does not depend on matches no glob, not even `*`."""
+
+    def __init__(
+        self,
+        *,
+        api: Globs = None,
+        driver: Globs = None,
+        device: Globs = None,
+        target: Globs = None,
+        compiler: Globs = None,
+        name: Globs = None,
+    ) -> None:
+        given = zip(FIELDS, (api, driver, device, target, compiler, name), strict=True)
+        self.globs = {
+            field: [globs] if isinstance(globs, str) else list(globs)
+            for field, globs in given
+            if globs is not None
+        }
+        self._verdicts: dict[str, dict[str | None, bool]] = defaultdict(dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.globs)
+
+    def __str__(self) -> str:
+        return " ".join(f"--{field} '{g}'" for field, globs in self.globs.items() for g in globs)
+
+    def matches(self, entry: Entry) -> bool:
+        # No short cut, so that `no_match` knows every field's values.
+        matched = True
+        for field in self.globs:
+            value, verdicts = getattr(entry, field), self._verdicts[field]
+            if value not in verdicts:
+                verdicts[value] = self._fits(field, value)
+            matched &= verdicts[value]
+        return matched
+
+    def select(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+        return filter(self.matches, entries) if self else entries
+
+    def no_match(self) -> str:
+        """For when nothing matched: says which values the entries that were tried do have."""
+        parts = [f"no entry matches {self}"]
+        for field in self.globs:
+            values = sorted(filter(None, self._verdicts[field]))
+            shown = ", ".join(f"'{value}'" for value in values[:_VALUES_SHOWN])
+            more = f" and {len(values) - _VALUES_SHOWN:,} more" * (len(values) > _VALUES_SHOWN)
+            parts.append(
+                f"--{field} can be {shown}{more}" if values else f"no entry has any {field}"
+            )
+        return "; ".join(parts)
+
+    def _fits(self, field: str, value: str | None) -> bool:
+        # A value pasted from a listing matches itself, whatever brackets it holds.
+        return value is not None and any(
+            value.lower() == glob or fnmatchcase(value.lower(), glob)
+            for glob in map(str.lower, self.globs[field])
+        )
