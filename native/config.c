@@ -9,7 +9,7 @@
 
 #define PREFIX "GPUCACHE_"
 
-typedef enum { PATH, RUN_ID, FLAG, SIZE, COUNT, DURATION } setting_type;
+typedef enum { PATH, PATHS, LABEL, FLAG, SIZE, COUNT, DURATION } setting_type;
 
 static const struct {
     char name[16];
@@ -19,10 +19,14 @@ static const struct {
     {"DIR", PATH, offsetof(gc_config, dir)},
     {"JOURNAL_DIR", PATH, offsetof(gc_config, journal_dir)},
     {"LOG", PATH, offsetof(gc_config, log)},
-    {"RUN_ID", RUN_ID, offsetof(gc_config, run_id)},
+    {"SEED_DIRS", PATHS, offsetof(gc_config, seed_dirs)},
+    {"AGENT_SOCKET", PATH, offsetof(gc_config, agent_socket)},
+    {"RUN_ID", LABEL, offsetof(gc_config, run_id)},
+    {"APP", LABEL, offsetof(gc_config, app)},
     {"MAX_SIZE", SIZE, offsetof(gc_config, max_size)},
     {"MAX_FILES", COUNT, offsetof(gc_config, max_files)},
     {"LOCK_TIMEOUT", DURATION, offsetof(gc_config, lock_timeout_ns)},
+    {"REMOTE_TIMEOUT", DURATION, offsetof(gc_config, remote_timeout_ns)},
     {"DISABLE", FLAG, offsetof(gc_config, disable)},
     {"READ_ONLY", FLAG, offsetof(gc_config, read_only)},
     {"RECACHE", FLAG, offsetof(gc_config, recache)},
@@ -33,9 +37,11 @@ static const struct {
 void gc_config_init(gc_config *config) {
     /* Field by field, so that a process that never compiles touches few pages. */
     config->dir[0] = config->journal_dir[0] = config->log[0] = config->run_id[0] = 0;
+    config->seed_dirs[0] = config->agent_socket[0] = config->app[0] = 0;
     config->max_size = 10ull << 30;
     config->max_files = 1000000;
     config->lock_timeout_ns = 60 * GC_SECOND;
+    config->remote_timeout_ns = GC_SECOND;
     config->disable = config->read_only = config->recache = false;
     config->check = config->exact_names = false;
 }
@@ -53,11 +59,24 @@ static bool set_path(char *out, const char *value) {
     return append(out, GC_PATH_SIZE, value);
 }
 
+static bool set_paths(char *out, const char *value) {
+    char given[GC_PATH_SIZE + 1], path[GC_PATH_SIZE], *rest;
+    gc_span_copy_text(gc_span_text(value), given, sizeof given);
+    out[0] = 0;
+    for (char *part = strtok_r(given, ":", &rest); part; part = strtok_r(NULL, ":", &rest))
+        if (!set_path(path, part) || (out[0] && !append(out, GC_PATH_SIZE, ":")) ||
+            !append(out, GC_PATH_SIZE, path))
+            return false;
+    return true;
+}
+
 static bool set_value(void *target, setting_type type, const char *value) {
     switch (type) {
     case PATH:
         return set_path(target, value);
-    case RUN_ID:
+    case PATHS:
+        return set_paths(target, value);
+    case LABEL:
         *(char *)target = 0;
         return append(target, GC_RUN_ID_SIZE, value);
     case FLAG:

@@ -12,9 +12,12 @@ typedef struct {
     char dir[GC_PATH_SIZE];
     char journal_dir[GC_PATH_SIZE]; /* another store for the journal, where `dir` can't hold it */
     char log[GC_PATH_SIZE];
+    char seed_dirs[GC_PATH_SIZE];    /* absolute paths, with a colon between them */
+    char agent_socket[GC_PATH_SIZE]; /* empty unless there is a remote */
     char run_id[GC_RUN_ID_SIZE];
+    char app[GC_RUN_ID_SIZE];
     uint64_t max_size, max_files;
-    uint64_t lock_timeout_ns;
+    uint64_t lock_timeout_ns, remote_timeout_ns;
     bool disable, read_only, recache, check, exact_names;
 } gc_config;
 

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from gpucache import places
+from gpucache import _native, places
 from gpucache._core import ffi, lib
-from gpucache.errors import UsageError
+from gpucache.errors import Error, UsageError
 from gpucache.settings import files
 from gpucache.settings.table import SETTINGS, Setting
 
@@ -40,11 +41,23 @@ class Settings:
 
     def variables(self) -> dict[str, str]:
         """What code inside the app needs to know, beyond the defaults that it has itself."""
-        return {
+        found = {
             setting.variable: setting.kind.format(self[name])
             for name, setting in SETTINGS.items()
             if setting.in_app and (name == "dir" or self.origins[name] != DEFAULT)
         }
+        if self["remote"]:
+            with suppress(Error):
+                found["GPUCACHE_AGENT_SOCKET"] = self.agent_socket()
+        return found
+
+    def agent_socket(self) -> str:
+        """Where `gpucache agent` listens: by default, one place for each user, host and store."""
+        if self["agent_socket"]:
+            return str(self["agent_socket"])
+        owner = os.fsencode(f"{os.uname().nodename} {self['dir']}")
+        digest = bytes(lib.gc_hash(_native.span(owner)).bytes).hex()
+        return os.path.join(places.private_temp_dir(), f"agent-{digest[:16]}.sock")
 
     def to_native(self, **variables: str) -> Any:
         """A gc_config of these settings, and of any more `variables`."""
@@ -63,6 +76,7 @@ def parse(setting: Setting, text: str, origin: str, folder: str = "") -> Any:
             name, example = setting.variable, f"{setting.variable}={setting.example}"
         else:
             name, example = setting.name, f'{setting.name} = "{setting.example}"'
+        shown = setting.kind.mask(text)[:80]
         raise UsageError(
-            f"{name} from {origin} is '{text[:80]}': {error}; for example, {example}"
+            f"{name} from {origin} is '{shown}': {error}; for example, {example}"
         ) from None

@@ -6,11 +6,17 @@ from typing import Any, NamedTuple
 
 from gpucache import quantities
 from gpucache._core import ffi, lib
+from gpucache.settings import remote_values
 
 
 class Kind(NamedTuple):
     parse: Callable[[str, str], Any]  # from the text, and the folder that relative paths start in
     format: Callable[[Any], str]  # text that parses to the same value
+    mask: Callable[[str], str] = str  # hides the secrets in such text, or in a bad attempt at it
+
+    def show(self, value: Any) -> str:
+        """Text for people."""
+        return self.mask(self.format(value))
 
 
 class Setting(NamedTuple):
@@ -45,6 +51,14 @@ def _path(text: str, base: str) -> str:
     return _fitting(path.rstrip("/") or "/", lib.GC_PATH_SIZE - 128)
 
 
+def _paths(text: str, base: str) -> tuple[str, ...]:
+    paths = tuple(_path(part, base) for part in text.split(":") if part)
+    if any(":" in path for path in paths):
+        raise ValueError("expected folders with no colon in their paths")
+    _fitting(":".join(paths), lib.GC_PATH_SIZE)
+    return paths
+
+
 def _exact_size(size: int) -> str:
     for shift, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
         if not size % (1 << shift):
@@ -61,6 +75,15 @@ DURATION = Kind(
     lambda seconds: f"{seconds:.3f}".rstrip("0").rstrip(".") + "s",
 )
 LABEL = Kind(lambda text, _: _fitting(text, lib.GC_RUN_ID_SIZE), str)
+PATHS = Kind(_paths, ":".join)
+URL = Kind(lambda text, _: remote_values.parse_url(text), str, remote_values.mask_url)
+SECRET = Kind(lambda text, _: remote_values.parse_token(text), str, lambda _: remote_values.MASK)
+PUBLIC_KEYS = Kind(
+    lambda text, _: remote_values.parse_public_keys(text),
+    remote_values.format_public_keys,
+    # The likeliest slip is to give the private key.
+    lambda text: remote_values.MASK if "PRIVATE" in text else text,
+)
 
 _core = ffi.new("gc_config *")
 lib.gc_config_init(_core)
@@ -83,5 +106,31 @@ _ROWS = [
     ),
     Setting("run_id", LABEL, None, "job-1234", "the name under which events are recorded"),
     Setting("log", PATH, None, "/tmp/gpucache.log", "a file that gets a line for each event"),
+    Setting("seed_dirs", PATHS, (), "/opt/kernels", "read-only stores to look in as well"),
+    Setting(
+        "app", LABEL, None, "trainer", "the name under which the remote lists what to prefetch"
+    ),
+    Setting("agent_socket", PATH, None, "/run/gpucache/agent.sock", "where the agent listens"),
+    Setting(
+        "remote_timeout",
+        DURATION,
+        _core.remote_timeout_ns / 1e9,
+        "3s",
+        "the longest that an app waits for an answer from the remote",
+    ),
 ]
+# These never reach the app, nor the output of `env`.
+_AGENT_ROWS = [
+    Setting("remote", URL, None, "redis://cache.internal", "the URL of the fleet's shared cache"),
+    Setting("remote_read_only", FLAG, False, "true", "use the remote, but never write to it"),
+    Setting("remote_token", SECRET, None, "TOKEN", "the bearer token for an HTTP remote"),
+    Setting(
+        "with_recipes", FLAG, False, "true", "let recipes, which hold source, leave the machine"
+    ),
+    Setting(
+        "signing_key_file", PATH, None, "/etc/gpucache/key", "the key that signs what is shared"
+    ),
+    Setting("trusted_keys", PUBLIC_KEYS, (), "ed25519-...", "accept only what these keys signed"),
+]
+_ROWS += [row._replace(in_app=False) for row in _AGENT_ROWS]
 SETTINGS = {setting.name: setting for setting in _ROWS}

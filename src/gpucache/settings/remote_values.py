@@ -1,0 +1,69 @@
+"""The remote's URL and public keys, as people type them and as they may be shown."""
+
+MASK = "***"
+SCHEMES = ("file", "redis", "rediss", "s3", "gs", "az", "http", "https")
+KEY_PREFIX = "ed25519-"
+_HARMLESS_OPTIONS = ("endpoint", "region", "prefix")
+
+
+def parse_url(text: str) -> str:
+    from urllib.parse import urlsplit
+
+    text = text.strip()
+    scheme, separator, rest = text.partition("://")
+    if not separator or scheme.lower() not in SCHEMES or not text.isprintable():
+        raise ValueError(f"expected a URL that starts with {'://, '.join(SCHEMES)}://")
+    if scheme.lower() == "file":
+        if not rest.startswith("/"):
+            raise ValueError("expected file:// and then an absolute path")
+        return text
+    # The library's own messages would quote the password.
+    try:
+        parts = urlsplit(text)
+        sound = parts.hostname and parts.port != 0 and "@" not in parts.path + parts.query
+    except ValueError:
+        sound = False
+    if not sound or "#" in text:
+        raise ValueError("expected a host or bucket, with any / ? # [ ] in a password %-encoded")
+    return text
+
+
+def mask_url(text: str) -> str:
+    """Hides credentials, also in text that is no valid URL."""
+    scheme, separator, rest = text.partition("://")
+    if scheme.lower() == "file":
+        return text
+    if not separator or not scheme.isalnum():
+        scheme, separator, rest = "", "", text
+    credentials, at, place = rest.rpartition("@")
+    if at and "?" in credentials:  # no telling where the secret ends
+        return f"{scheme}{separator}{MASK}"
+    user, colon, _ = credentials.partition(":")
+    place, question, query = place.partition("?")
+    options = (option.partition("=") for option in query.split("&") if option)
+    shown = "&".join(f"{n}={v if n in _HARMLESS_OPTIONS else MASK}" for n, _, v in options)
+    login = f"{user if colon else ''}{colon}{MASK}@" if at else ""
+    return f"{scheme}{separator}{login}{place}{question}{shown}"
+
+
+def parse_token(text: str) -> str:
+    text = text.strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("expected one line of ASCII")
+    return text
+
+
+def parse_public_keys(text: str) -> tuple[bytes, ...]:
+    keys = []
+    for word in text.replace(":", " ").replace(",", " ").split():
+        digits = word.removeprefix(KEY_PREFIX).lower()
+        if len(digits) != 64 or digits.strip("0123456789abcdef"):
+            raise ValueError(f"expected public keys from 'gpucache keygen': {KEY_PREFIX}...")
+        keys.append(bytes.fromhex(digits))
+    if not keys:
+        raise ValueError("expected at least one public key")
+    return tuple(keys)
+
+
+def format_public_keys(keys: tuple[bytes, ...]) -> str:
+    return ":".join(KEY_PREFIX + key.hex() for key in keys)
