@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from support import nvidia
 from support.box import CLIENTS, Box
 from support.nvrtc import Nvrtc
 
@@ -44,3 +45,15 @@ def cc(tmp_path_factory):
 def fault_library(cc):
     """Preload it to inject faults; tests/clients/faults.c says how."""
     return cc("faults.c", "-shared", "-fPIC", "-ldl", name="libfaults.so")
+
+
+@pytest.fixture(scope="session")
+def linked_app(cc):
+    """linked_app(version, *flags) builds tests/clients/nvrtc_linked.c against that NVRTC."""
+
+    def build(version, *flags, **options):
+        libraries = [*nvidia.link_flags(nvidia.NVRTC[version]), "-pthread", "-ldl"]
+        include = f"-I{nvidia.NVRTC_INCLUDE[version]}"
+        return cc("nvrtc_linked.c", include, *libraries, *flags, **options)
+
+    return build

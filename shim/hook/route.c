@@ -21,8 +21,14 @@ typedef struct {
 static GUEST_THREAD_LOCAL bool routing;
 
 static void *look_up(void *handle, const request *r) {
-    return r->version ? chain_next_dlvsym()(handle, r->name, r->version)
-                      : chain_next_dlsym()(handle, r->name);
+    if (!r->version)
+        return chain_next_dlsym()(handle, r->name);
+    /* dlvsym does see our exports, which must not pass for the library's. */
+    elf_object object;
+    void *found = chain_next_dlvsym()(handle, r->name, r->version);
+    if (found && elf_object_at(found, &object) && object.dynamic == _DYNAMIC)
+        return chain_next_dlvsym()(RTLD_NEXT, r->name, r->version);
+    return found;
 }
 
 /* The library behind `real`: its own object or, for an interposer's function, the one in scope. */
@@ -44,10 +50,9 @@ static void *wrap(void *handle, const request *r) {
     return thunk ? thunk : real;
 }
 
-/* What RTLD_DEFAULT means for the caller: the global scope, then the one from its own dlopen.
- * Searching from just after ourselves leaves out our exports, which dlvsym would find. */
+/* What RTLD_DEFAULT means for the caller: the global scope, then the one from its own dlopen. */
 static void *wrap_default(const request *r, const void *caller) {
-    void *found = wrap(r->version ? RTLD_NEXT : RTLD_DEFAULT, r);
+    void *found = wrap(RTLD_DEFAULT, r);
     void *scope = found ? NULL : chain_open_scope(caller);
     if (scope) {
         found = wrap(scope, r);
@@ -71,11 +76,8 @@ static route route_wrapped(void *handle, const request *r, const void *caller, r
         dlerror(); /* a look-up that succeeds leaves no error */
         return (route){.answer = found};
     }
-    /* glibc repeats the failure, to word the error for the real caller; but dlvsym would now find
-     * our export. */
-    if (r->version && (handle == RTLD_DEFAULT || handle == RTLD_NEXT))
-        return (route){.answer = look_up(RTLD_NEXT, r)};
-    return onward;
+    /* glibc repeats the failure, to word the error for the real caller, where it can. */
+    return r->version ? (route){.answer = look_up(handle, r)} : onward;
 }
 
 /* Called from the assembly. For a name that is not ours it calls no library function. */

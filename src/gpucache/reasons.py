@@ -31,6 +31,7 @@ _MISSES = _rows(
     ("variable-changed", "an environment variable that the compiler reads has changed"),
     ("evicted", "the entry was evicted or removed", "Raise max_size if this is frequent."),
     ("driver-refused", "the driver compiled in spite of the entry, which is replaced"),
+    ("driver-cache", "the driver's own cache had the result, which is now in the store too"),
     ("recache", "recache is on", "Drop --recache, or unset GPUCACHE_RECACHE."),
     ("newer-format", "a later gpucache wrote the entry, which is left alone", "Upgrade gpucache."),
 )
@@ -67,6 +68,22 @@ _BYPASSES = _rows(
     ("pipeline-binary", "the app captures or supplies pipeline binaries itself"),
     ("no-driver-cache", "the driver keeps no real pipeline cache, as Lavapipe does not"),
     ("compile-required", "the app asked not to compile, and nothing was cached"),
+    ("app-cache", "the app's own pipeline cache was used, and the store had no entry"),
+    (
+        "not-kept",
+        "the store did not keep this pipeline earlier in the process",
+        "Run gpucache doctor.",
+    ),
+    (
+        "driver-cache-disabled",
+        "CUDA_CACHE_DISABLE is set, so the driver's own compiles are not seen",
+        "Unset CUDA_CACHE_DISABLE.",
+    ),
+    (
+        "driver-unrecognised",
+        "the driver uses its cache in a way that we don't know, and is left alone",
+        "Upgrade gpucache.",
+    ),
     ("too-large", "the result is over the store's cap or a format limit", "Raise max_size."),
 )
 

@@ -1,0 +1,74 @@
+import pytest
+
+from gpucache import quantities
+
+
+def write_config(folder, text, encoding="utf-8"):
+    (folder / "gpucache").mkdir(parents=True, exist_ok=True)
+    (folder / "gpucache/config.toml").write_bytes(text.encode(encoding))
+
+
+def test_the_environment_beats_the_users_file_which_beats_the_systems(box):
+    assert box.stats()["max_size"] == 10 << 30
+    write_config(box.root / "etc", 'max_size = "1GB"\nmax_files = 77')
+    assert box.stats()["max_size"] == 10**9
+    write_config(box.home / ".config", 'max_size = "2GB"')
+    assert (box.stats()["max_size"], box.stats()["max_files"]) == (2 * 10**9, 77)
+    assert box.stats(env={"GPUCACHE_MAX_SIZE": "3 gb"})["max_size"] == 3 * 10**9
+
+
+def test_an_option_beats_the_environment(box):
+    done = box.run("--read-only", "printenv", "GPUCACHE_READ_ONLY", env={"GPUCACHE_READ_ONLY": "0"})
+    assert done.stdout == "true\n"
+
+
+def test_nothing_is_read_from_the_working_directory(box):
+    for folder in (box.work, box.work / ".config", box.work / "~/.config"):
+        write_config(folder, "broken")
+    box.write("config.toml", "broken")
+    box.run("true", env={"XDG_CONFIG_HOME": ".", "XDG_CONFIG_DIRS": "."})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "example"),
+    [
+        ("GPUCACHE_MAX_SIZE", "10", "GPUCACHE_MAX_SIZE=10GiB"),
+        ("GPUCACHE_MAX_SIZE", "0GB", "GPUCACHE_MAX_SIZE=10GiB"),
+        ("GPUCACHE_MAX_FILES", "-1", "GPUCACHE_MAX_FILES=100000"),
+        ("GPUCACHE_READ_ONLY", "maybe\x1b[2J", "GPUCACHE_READ_ONLY=true"),
+    ],
+)
+def test_a_bad_variable_stops_the_run(box, name, value, example):
+    [line] = box.run("touch", "ran", env={name: value}, code=2).stderr.splitlines()
+    assert f"{name} from the environment" in line and example in line and line.isprintable()
+    assert not (box.work / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# big\nmax_size = 10", ["max_size from", "config.toml:2", 'max_size = "10GiB"']),
+        ('\n\nmax_sise = "1GB"', ["config.toml:3", "did you mean 'max_size'"]),
+        ("max_size = 10GB", ["config.toml", "line 1", 'max_size = "10GiB"']),
+    ],
+)
+def test_a_bad_file_is_named_with_its_line(box, text, expected):
+    write_config(box.home / ".config", text)
+    message = box.run("true", code=2).stderr
+    assert all(part in message for part in expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("10G", 10**10), ("10 gb", 10**10), ("1.5GiB", 3 << 29), (" 512 B ", 512), ("0.001k", 1)],
+)
+def test_sizes(text, size):
+    assert quantities.parse_size(text) == size
+
+
+@pytest.mark.parametrize(
+    "text", ["", "10", "G", "1e3G", "-1G", "1.G", "1,5G", "9999999999T", "1 g b"]
+)
+def test_bad_sizes(text):
+    with pytest.raises(ValueError, match="unit"):
+        quantities.parse_size(text)

@@ -1,0 +1,84 @@
+"""Many processes make one compile, and no holder can keep the others waiting for ever.
+
+Where a test says "at once", the time-out is an hour: only the right behaviour lets it end."""
+
+import signal
+import time
+
+import pytest
+
+from support.box import finish, wait_until
+from support.nvrtc import including, program
+
+PATIENT = {"GPUCACHE_LOCK_TIMEOUT": "1h"}
+JOB = including("slow.h")
+
+
+@pytest.fixture
+def paused(nvrtc, box, fault_library):
+    """Starts a compile that stops inside NVRTC, and returns the process and its gate."""
+    box.write("slow.h", "#define VALUE 1\n")
+
+    def start(job=JOB, name="gate", wait=True):
+        gate = box.root / name
+        pause = {"FAULT_CALLS": ",fopen,", "FAULT_PATH": "slow.h", "FAULT_ACTION": f"gate={gate}"}
+        process = nvrtc.start(job, env={"LD_PRELOAD": fault_library, **pause, **PATIENT})
+        if wait:
+            wait_until(gate.with_suffix(".reached").exists)
+        return process, gate
+
+    return start
+
+
+def wait_for_waiter(process):
+    def sleeping():
+        with open(f"/proc/{process.pid}/maps") as maps, open(f"/proc/{process.pid}/wchan") as call:
+            return "libnvrtc.so" in maps.read() and "nanosleep" in call.read()
+
+    wait_until(sleeping)
+
+
+def test_f3_64_processes_make_one_compile(box, linked_app):
+    env = box.cache_env(PATIENT)
+    processes = [box.start(linked_app(13), env=env) for _ in range(64)]
+    outputs = [finish(process).stdout.split() for process in processes]
+    assert len({digest for digest, _ in outputs}) == 1
+    assert [compiled for _, compiled in outputs].count("compiled=1") == 1
+    assert box.counts() == (63, 1, 0, 0)
+
+
+def test_f3_different_keys_run_in_parallel(nvrtc, paused):
+    holder, _ = paused()
+    assert nvrtc.cached(program(), env=PATIENT)["compiled"]
+    assert holder.poll() is None
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_f4_one_waiter_takes_over_from_a_dead_or_stopped_holder(nvrtc, paused, how):
+    holder, _ = paused()
+    waiter = nvrtc.start(JOB, env=PATIENT)
+    wait_for_waiter(waiter)
+    holder.send_signal(how)
+    assert nvrtc.report(waiter)["seen"] == nvrtc.bare(JOB)
+    nvrtc.hits(JOB)
+
+
+def test_f10_a_waiter_compiles_for_itself_at_the_limit(nvrtc, paused):
+    holder, _ = paused()
+    start = time.monotonic()
+    nvrtc.misses(JOB, env={"GPUCACHE_LOCK_TIMEOUT": "1.5s"})
+    assert time.monotonic() - start >= 1.5 and holder.poll() is None
+
+
+def test_f10_waiters_fail_side_by_side_when_the_holders_compile_fails(nvrtc, box, paused):
+    box.write("slow.h", "#error broken\n")
+    holder, gate = paused({**JOB, "after": "import time; time.sleep(3600)"})
+    waiters = [paused(name=f"gate{i}", wait=False) for i in range(3)]
+    for waiter, _ in waiters:
+        wait_for_waiter(waiter)
+    gate.touch()
+    wait_until(lambda: all(own.with_suffix(".reached").exists() for _, own in waiters))
+    for waiter, own in waiters:
+        own.touch()
+        assert nvrtc.report(waiter)["seen"][0]["code"] == 6
+    assert holder.poll() is None

@@ -1,0 +1,84 @@
+"""Homes, owners and permissions."""
+
+import json
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from support.box import GPUCACHE
+from support.nvrtc import program
+
+
+def as_user(uid, *command, groups="--clear-groups"):
+    """Root becomes a user with no passwd entry, who may still read the checkout."""
+    caps = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", groups, *caps, *command]
+
+
+def unprivileged(*command):
+    return as_user(54321, *command) if os.geteuid() == 0 else list(command)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def test_f7_no_home_and_no_passwd_entry(nvrtc, box):
+    (box.root / "tmp").chmod(0o1777)
+    env = {"HOME": None if os.geteuid() == 0 else "/proc/nowhere", "GPUCACHE_DIR": None}
+    command = unprivileged(*GPUCACHE, "run", *nvrtc.command(program()))
+    reports = [json.loads(box.call(*command, env=env).stdout) for _ in range(2)]
+    assert [report["compiled"] for report in reports] == [True, False]
+    [private] = (box.root / "tmp").iterdir()
+    assert mode(private) == 0o700 and not list(box.work.iterdir())
+
+
+def test_a_temp_folder_that_others_can_write_to_is_not_used(box):
+    planted = box.root / f"tmp/gpucache-{os.geteuid()}"
+    planted.mkdir()
+    planted.chmod(0o777)
+    lines = box.gpucache("env", env={"HOME": "/dev/null", "GPUCACHE_DIR": None}).stdout
+    assert "GPUCACHE_DIR=" in lines and str(planted) not in lines
+
+
+def test_f7_a_read_only_store(nvrtc, box):
+    jobs = (program(), program(options=["-DVALUE=2"]))
+    nvrtc.cached(jobs[0])
+    subprocess.run(["chmod", "-R", "a=rX", box.store], check=True)
+    (box.root / "tmp").chmod(0o1777)
+    done = box.call(*unprivileged(*GPUCACHE, "run", "--summary", *nvrtc.command(*jobs)))
+    subprocess.run(["chmod", "-R", "u+w", box.store], check=True)
+    assert json.loads(done.stdout)["seen"] == nvrtc.bare(*jobs)
+    assert "1 hit, 1 miss" in done.stderr and box.stats()["entries"] == 1
+
+
+def test_the_default_store_is_private_and_tagged(nvrtc, box):
+    nvrtc.cached(program(), env={"GPUCACHE_DIR": None}, umask=0)
+    store = box.home / ".cache/gpucache"
+    assert (store / "CACHEDIR.TAG").read_text().startswith("Signature: 8a477f597d28d1")
+    assert not any(mode(path) & 0o077 for path in [store, *store.rglob("*")])
+
+
+def test_a_folder_with_other_files_is_not_tagged(nvrtc, box):
+    box.write("thesis.tex", "")
+    nvrtc.cached(program(), env={"GPUCACHE_DIR": box.work})
+    assert {path.name for path in box.work.iterdir()} == {"thesis.tex", "store-v1"}
+
+
+@pytest.mark.parametrize("umask", [0o022, 0o077])
+def test_f9_two_users_share_a_setgid_store(nvrtc, box, umask):
+    root = os.geteuid() == 0
+    box.store.mkdir()
+    os.chown(box.store, -1, 54000 if root else os.getegid())
+    box.store.chmod(0o2770)
+    jobs = [program(options=[f"-DVALUE={value}"]) for value in range(2)]
+    for uid, job in [(54321, jobs[0]), (54322, jobs[1]), (54321, jobs[1]), (54322, jobs[0])]:
+        command = [sys.executable, "-m", "gpucache", "run", *nvrtc.command(job)]
+        box.call(
+            *(as_user(uid, *command, groups="--groups=54000") if root else command), umask=umask
+        )
+    assert box.counts() == (2, 2, 0, 0)
+    assert {mode(path) for path in box.store.rglob("*")} == {0o2770, 0o660}

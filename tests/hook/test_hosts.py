@@ -1,0 +1,100 @@
+"""Unusual hosts, and apps that pull the rug from under us."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import gpucache
+from support import nvidia
+from support.box import GPUCACHE, finish, wait_until
+from support.nvrtc import program
+
+
+def test_h4_an_asan_host(box, linked_app):
+    # ASan wraps dlopen, and NVRTC then can't find its builtins by $ORIGIN.
+    box.env["LD_LIBRARY_PATH"] = str(nvidia.NVRTC[13].parent)
+    app, env = linked_app(13, "-fsanitize=address"), {"ASAN_OPTIONS": "detect_leaks=0"}
+    bare = box.call(app, env=env).stdout
+    assert box.run(app, env=env).stdout == bare
+    warm = box.run(app)  # with the leak check, since NVRTC itself now allocates nearly nothing
+    assert (warm.stdout, warm.stderr) == (bare.replace("compiled=1", "compiled=0"), "")
+
+
+def test_h4_gdb(box, linked_app):
+    done = box.run(
+        "gdb", "-nx", "-batch", "-ex", "set debuginfod enabled off", "-ex", "run", linked_app(13)
+    )
+    assert box.call(linked_app(13)).stdout in done.stdout and "exited normally" in done.stdout
+    assert box.counts() == (0, 1, 0, 0)
+
+
+def test_h4_a_static_child(box):
+    source = box.write("static.c", '#include <stdio.h>\nint main(void) { return !puts("hi"); }')
+    subprocess.run(["cc", "-static", source, "-o", box.work / "static"], check=True)
+    done = box.run("sh", "-c", "./static")
+    assert (done.stdout, done.stderr) == ("hi\n", "")
+
+
+def test_h4_a_nested_run_and_child_processes(box, linked_app):
+    nested = [*GPUCACHE, "run", "sh", "-c"]
+    assert box.run(*nested, 'echo "$LD_PRELOAD"').stdout.count("gpucache-preload") == 1
+    box.run(*nested, f"{linked_app(13)}; {linked_app(13)}")
+    assert box.counts("--last") == (1, 1, 0, 0)
+
+
+def start_paused(box, fault_library, app, mode):
+    box.write("slow.h", "")
+    gate = box.root / "gate"
+    pause = {"FAULT_CALLS": ",fopen,", "FAULT_PATH": "slow.h", "FAULT_ACTION": f"gate={gate}"}
+    env = {"LD_PRELOAD": fault_library, **pause}
+    process = box.start(*GPUCACHE, "run", app, mode, env=env, stdin=subprocess.PIPE)
+    wait_until(gate.with_suffix(".reached").exists)
+    process.stdin.write("g")
+    process.stdin.flush()
+    return process, gate, process.stdout.readline()
+
+
+def test_h4_fork_during_another_threads_compile(box, fault_library, linked_app):
+    process, gate, line = start_paused(box, fault_library, linked_app(13), "fork")
+    assert line == "child 0\n"
+    gate.touch()
+    assert finish(process).stdout == box.call(linked_app(13), "slow").stdout
+    assert box.stats()["entries"] == 1
+
+
+def test_f4_a_forked_child_holds_no_lock(box, fault_library, linked_app):
+    parent, _, line = start_paused(box, fault_library, linked_app(13), "fork")
+    assert line == "child 0\n"
+    parent.kill()
+    parent.wait()
+    # The child lives until its stdin closes. Were the lock its too, this would never end.
+    finish(box.start(*GPUCACHE, "run", linked_app(13), "slow", env={"GPUCACHE_LOCK_TIMEOUT": "1h"}))
+    assert box.stats()["entries"] == 1
+
+
+def test_h5_descriptors_are_closed_and_reused_during_a_compile(box, fault_library, linked_app):
+    process, gate, line = start_paused(box, fault_library, linked_app(13), "reopen")
+    assert line == "reopened\n"
+    gate.touch()
+    finish(process)
+    assert (box.work / "victim").read_bytes() == b""
+    assert box.stats()["entries"] == 1
+
+
+def test_h5_no_descriptors_no_environment_another_directory_and_exit(box, linked_app):
+    bare = box.call(linked_app(13), "hostile").stdout
+    for _ in range(2):
+        assert box.run(linked_app(13), "hostile", env={"GPUCACHE_DIR": "../store"}).stdout == bare
+    assert box.counts() == (1, 1, 0, 0)
+
+
+def test_h7_an_install_path_with_a_space_and_a_colon(box, nvrtc):
+    site = box.root / "my apps: new"
+    shutil.copytree(Path(gpucache.__file__).parent, site / "gpucache")
+    script = "import sys; sys.path.insert(0, sys.argv.pop(1)); import gpucache.__main__"
+    moved = [sys.executable, "-c", script, site]
+    for _ in range(2):
+        assert box.call(*moved, "run", *nvrtc.command(program())).stderr == ""
+    assert box.counts() == (1, 1, 0, 0)
+    assert str(site) in box.call(*moved, "run", "cat", "/proc/self/maps").stdout

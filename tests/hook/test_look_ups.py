@@ -1,0 +1,125 @@
+"""The dlsym hook and the exports change nothing that an app can see."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from support import nvidia
+from support.box import CLIENTS
+from support.nvrtc import program
+
+
+@pytest.fixture
+def interposer(cc):
+    def build(name, *flags):
+        return cc("interposer.c", "-shared", "-fPIC", f'-DNAME="{name}"', *flags, name=f"{name}.so")
+
+    return build
+
+
+def both_orders(box, others):
+    ours = box.cache_env()
+    return [
+        {**ours, "LD_PRELOAD": order}
+        for order in (f"{ours['LD_PRELOAD']}:{others}", f"{others}:{ours['LD_PRELOAD']}")
+    ]
+
+
+def test_h1_two_libraries_chain_through_rtld_next(box, cc, interposer):
+    app, chain = cc("look_ups.c", "-ldl"), f"{interposer('a')}:{interposer('b')}"
+    bare = box.call(app, env={"LD_PRELOAD": chain}).stdout
+    assert bare.endswith("a getsid\nb getsid\n")
+    for env in both_orders(box, chain):
+        assert box.call(app, env=env).stdout == bare
+
+
+def test_h1_a_second_dlsym_interposer(box, cc, interposer, nvrtc):
+    app, other = cc("look_ups.c", "-ldl"), interposer("other", "-DWRAP_DLSYM")
+    bare = box.call(app, env={"LD_PRELOAD": other}).stdout
+    assert "other saw dlsym" in bare
+    for env in both_orders(box, other):
+        assert box.call(app, env=env).stdout == bare
+        report = json.loads(box.call(*nvrtc.command(program()), env=env).stdout)
+        assert report["seen"] == nvrtc.bare(program())
+    nvrtc.hits(program(), env={"LD_PRELOAD": other})
+
+
+def test_h1_an_nvrtc_interposer_under_us_sees_one_compile(box, interposer, linked_app):
+    env = {"LD_PRELOAD": interposer("count", "-DWRAP_NVRTC")}
+    outputs = [box.run(linked_app(13), env=env).stdout for _ in range(3)]
+    assert outputs[0] == box.call(linked_app(13), env=env).stdout
+    assert [output.count("count compile") for output in outputs] == [1, 0, 0]
+
+
+def test_h1_an_nvrtc_interposer_above_us_gets_the_hit(box, interposer, linked_app):
+    _, env = both_orders(box, interposer("count", "-DWRAP_NVRTC"))
+    cold, warm = (box.call(linked_app(13), env=env).stdout for _ in range(2))
+    assert warm == cold.replace("compiled=1", "compiled=0") != cold
+
+
+def test_h2_absent_symbols(box, cc):
+    app = cc("look_ups.c", "-ldl")
+    bare = box.call(app).stdout
+    assert "nvrtcCompileProgram: null" in bare
+    assert box.run(app).stdout == bare
+
+
+PLUGINS = """
+import ctypes, sys
+plugins = [ctypes.CDLL(path) for path in sys.argv[1:]]
+for plugin in plugins * 2:
+    print(plugin.plugin_compile())
+    plugin.plugin_look_up.restype = ctypes.c_void_p
+    print(bool(plugin.plugin_look_up(b"nvrtcCompileProgram")))
+print(sorted({line.split()[-1] for line in open("/proc/self/maps") if "libnvrtc.so" in line}))
+"""
+
+
+def plugin_with_own_nvrtc(cc, box, folder, library):
+    """A plug-in whose NVRTC lies beside it, where only $ORIGIN finds it."""
+    flags = [f"-I{nvidia.NVRTC_INCLUDE[12]}", "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN"]
+    built = cc("nvrtc_linked.c", *flags, *nvidia.link_flags(library)[:2], name="plugin.so")
+    (box.root / folder).mkdir()
+    for file in library.parent.glob("libnvrtc*"):
+        (box.root / folder / file.name).symlink_to(file)
+    return shutil.copy(built, box.root / folder)
+
+
+def test_h3_nvrtc_12_and_13_in_one_process_found_by_origin(box, cc):
+    plugins = [plugin_with_own_nvrtc(cc, box, f"v{v}", nvidia.NVRTC[v]) for v in (12, 13)]
+    command = [sys.executable, "-IS", "-c", PLUGINS, *plugins]
+    bare = box.call(*command).stdout
+    assert len(set(bare.split()[0:4:2])) == 2
+    assert box.run(*command).stdout == box.run(*command).stdout == bare
+    assert box.counts() == (6, 2, 0, 0)
+
+
+def test_h3_two_copies_of_one_major_version_by_dlopen(box, nvrtc):
+    script = (
+        "import ctypes, json, sys, nvrtc_calls as client\n"
+        "for path in sys.argv[2:]:\n"
+        "    client.lib = ctypes.CDLL(path)\n"
+        f"    print(client.observe({program()}))\n"
+    )
+    copies = [nvidia.NVRTC[12], nvidia.NVRTC_12_OTHER_PATCH]
+    command = [sys.executable, "-S", "-c", script, copies[0], *copies]
+    env = {"PYTHONPATH": CLIENTS, "PYTHONDONTWRITEBYTECODE": "1"}
+    bare = box.call(*command, env=env).stdout
+    assert len(set(bare.splitlines())) == 2
+    assert box.run(*command, env=env).stdout == box.run(*command, env=env).stdout == bare
+
+
+def test_a_library_opened_deepbind_is_still_watched(box, nvrtc):
+    script = (
+        "import ctypes, os, runpy, sys\n"
+        "ctypes.CDLL(sys.argv[2], os.RTLD_DEEPBIND)\n"
+        "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')\n"
+    )
+    job = program(options=["--pre-include=a.h"])
+    command = [sys.executable, "-IS", "-c", script, *nvrtc.command(job)[2:]]
+    for value in (1, 2):
+        box.write("a.h", f"#define VALUE {value}\n")
+        assert json.loads(box.run(*command).stdout)["seen"] == nvrtc.bare(job)
+    assert box.counts() == (0, 2, 0, 0)

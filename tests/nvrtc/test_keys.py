@@ -1,0 +1,141 @@
+"""What tells two compiles apart, and what is not cached at all."""
+
+import shutil
+
+import pytest
+
+from support import nvidia
+from support.nvrtc import KERNEL, Nvrtc, including, program
+
+
+def test_k5_options_never_share_an_entry(each_nvrtc, box):
+    variants = [
+        ["-DVALUE=1"],
+        ["-DVALUE=2"],
+        ["-DVALUE=1", "-G"],
+        ["-DVALUE=1", "-Ia", "-Ib"],
+        ["-DVALUE=1", "-Ib", "-Ia"],
+        ["-DVALUE=1", "-Ia-Ib"],
+        ["-DVALUE=1", "--uumn"],
+    ]
+    jobs = [program(options=options) for options in variants]
+    assert each_nvrtc.misses(*jobs)["code"] == 0
+    assert box.counts() == (0, len(jobs), 0, 0)
+    assert box.stats()["entries"] == len(jobs)
+    each_nvrtc.hits(*jobs)
+
+
+def test_k6_another_patch_release_misses_and_another_path_hits(box):
+    nvrtc = Nvrtc(box, 12)
+    nvrtc.misses(program())
+    nvrtc.misses(program(), library=nvidia.NVRTC_12_OTHER_PATCH)
+    moved = shutil.copytree(
+        nvrtc.library.parent, box.root / "moved", ignore=shutil.ignore_patterns("*.alt.*")
+    )
+    nvrtc.hits(program(), library=moved / nvrtc.library.name)
+
+    builtins = moved / "libnvrtc-builtins.so.12.9"
+    data = bytearray(builtins.read_bytes())
+    data[data.index(b"\3\0\0\0GNU\0") + 8] ^= 1  # its build-id
+    builtins.write_bytes(data)
+    nvrtc.misses(program(), library=moved / nvrtc.library.name)
+    shutil.rmtree(moved)
+
+
+def test_the_compilers_variables_count_and_others_do_not(each_nvrtc, box):
+    each_nvrtc.misses(program())
+    each_nvrtc.hits(program(), env={"TMPDIR": box.home, "COLOUR": "red"})
+    each_nvrtc.misses(program(), env={"NVVM_IR_VER_CHK": "0"})
+
+
+CALLBACK = """
+calls = []
+callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(
+    lambda *_: calls.append(1) or 0)
+lib.nvrtcSetFlowCallback(handle, callback, None)
+"""
+UNCACHEABLE = {
+    "no-cache-option": program(options=["-DVALUE=1", "--no-cache"]),
+    "precompiled-headers": program(options=["-DVALUE=1", "--pch", "--pch-messages=false"]),
+    "writes-files": program(options=["-DVALUE=1", "--time=times.csv"]),
+    "flow-callback": program(before=CALLBACK, after="seen['called'] = bool(calls)"),
+    "time-macro": program(options=["-DVALUE=sizeof(__TIME__)"]),
+}
+
+
+@pytest.mark.parametrize("reason", UNCACHEABLE)
+def test_k11_what_cannot_be_cached_is_counted_under_its_reason(each_nvrtc, box, reason):
+    each_nvrtc.misses(UNCACHEABLE[reason])
+    each_nvrtc.misses(UNCACHEABLE[reason])
+    stats = box.stats()
+    assert (stats["reasons"]["bypassed"], stats["entries"]) == ({reason: 2}, 0)
+
+
+@pytest.mark.parametrize("macro", ["__DATE__", "__TIME__", "__TIMESTAMP__"])
+def test_k11_a_time_macro_anywhere(nvrtc, box, macro):
+    text = f"#define VALUE sizeof({macro})\n"
+    box.write("disk.h", text)
+    nvrtc.misses(
+        program(text + KERNEL, []), including("disk.h"), including("m", headers={"m": text})
+    )
+    assert box.stats()["reasons"]["bypassed"] == {"time-macro": 3}
+
+
+def test_k11_a_second_compile_on_one_handle(each_nvrtc, box):
+    again = "seen['again'] = [compile_with(handle, ['-DVALUE=2', '-dlto']), outputs(handle)]"
+    job = program(after=again)
+    each_nvrtc.misses(job)
+    assert each_nvrtc.cached(job)["seen"] == each_nvrtc.bare(job)
+    assert box.counts() == (1, 1, 2, 0)
+    assert box.stats()["reasons"]["bypassed"] == {"handle-reused": 2}
+
+
+def test_a_null_option_list_gets_the_librarys_own_answer(each_nvrtc):
+    job = program(before="seen['odd'] = lib.nvrtcCompileProgram(handle, -1, None)")
+    assert each_nvrtc.cached(job)["seen"] == each_nvrtc.bare(job)
+
+
+def in_temp_folder(box, random, job):
+    return {**job, "name": f"{box.root}/tmp/tmp{random}/k.cubin.cu"}
+
+
+@pytest.mark.parametrize("folders_exist", [False, True])
+def test_k10_random_temp_folders_hit(each_nvrtc, box, folders_exist):
+    source = '#warning "careful"\nnamespace { __device__ int one = 1; }\n' + KERNEL
+    box.write("inc/a.h", "template <class T> __global__ void t(T) {}\n")
+    job = program('#include "a.h"\n' + source, ["-DVALUE=one", "-Iinc"], expressions=["t<int>"])
+    first, second = (in_temp_folder(box, random, job) for random in ("ab12_xyz", "00zz11yy"))
+    for each in (first, second) if folders_exist else ():
+        box.write(each["name"], each["source"])
+    each_nvrtc.misses(first)
+    assert second["name"] in each_nvrtc.hits(second)["ProgramLog"][3]
+    assert box.counts() == (1, 1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "env"), [([], {"GPUCACHE_EXACT_NAMES": "1"}), (["-lineinfo"], {}), (["-G"], {})]
+)
+def test_k10_exact_names_miss(nvrtc, box, options, env):
+    job = program(options=["-DVALUE=1", *options])
+    nvrtc.misses(in_temp_folder(box, "aaaaaaaa", job), env=env)
+    nvrtc.misses(in_temp_folder(box, "bbbbbbbb", job), env=env)
+    nvrtc.hits(in_temp_folder(box, "bbbbbbbb", job), env=env)
+
+
+@pytest.mark.parametrize("header", ["a.h", "../a.h"])
+def test_k10_a_header_beside_the_source_is_never_lost(each_nvrtc, box, header):
+    box.write("inc/sub/a.h", "#define VALUE 1\n")
+    box.write("inc/a.h", "#define VALUE 1\n")
+    job = including(header, options=["-Iinc/sub"])
+    plain = each_nvrtc.misses(in_temp_folder(box, "aaaaaaaa", job))
+
+    (box.root / "tmp/tmpbbbbbbbb").mkdir()
+    (box.root / "tmp/tmpbbbbbbbb" / header).write_text("#define VALUE 2\n")
+    beside = in_temp_folder(box, "bbbbbbbb", job)
+    assert each_nvrtc.misses(beside) != plain
+    each_nvrtc.hits(beside)
+    assert box.counts() == (1, 2, 0, 0)
+
+
+def test_k10_a_failure_names_the_apps_own_folder(each_nvrtc, box):
+    assert each_nvrtc.misses(in_temp_folder(box, "aaaaaaaa", program("oops")))["code"] == 6

@@ -1,0 +1,60 @@
+"""What gpucache costs a process that never compiles, and what `gpucache run` costs to start."""
+
+import compileall
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks._harness import Bench, Row, Target
+from gpucache.launch.environment import PRELOAD, loadable_path
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    environ, preload = bench.environ(GPUCACHE_DIR=bench.folder()), loadable_path(PRELOAD)
+    timer = bench.compile_c(Path(__file__).with_name("spawn_timer.c"))
+    bare, cached = map(float, bench.output([timer, preload], environ).split())
+    memory = _resident(bench, environ | {"LD_PRELOAD": preload}) - _resident(bench, environ)
+    yield Row(
+        "a child that never compiles",
+        {"bare": bare, "gpucache": cached},
+        [
+            Target("more time", (cached - bare) * 1e3, 0.3, unit=" ms"),
+            Target("more memory", memory / 1e6, 1, unit=" MB"),
+        ],
+    )
+
+    python, script = _lean_install(bench)
+    environ = bench.environ()
+    seconds = bench.side_by_side(
+        {
+            "bare": lambda: bench.wall_time([python, "-c", "pass"], environ),
+            "gpucache": lambda: bench.wall_time([python, script, "run", "true"], environ),
+        },
+        10 * bench.rounds,
+    )
+    ratio = Target("times as long", seconds["gpucache"] / seconds["bare"], 4.5)
+    yield Row("gpucache run true, beside python -c pass", dict(seconds), [ratio])
+
+
+def _resident(bench: Bench, environ: Mapping[str, str]) -> int:
+    status = bench.output(["cat", "/proc/self/smaps_rollup"], environ)
+    return 1024 * int(re.findall(r"Rss:\s*(\d+)", status)[0])
+
+
+def _lean_install(bench: Bench) -> tuple[Path, Path]:
+    """A venv with gpucache alone. Other packages' .pth files would slow the baseline down."""
+    venv = bench.folder()
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    [site] = venv.glob("lib/python*/site-packages")
+    for name in ("gpucache", "platformdirs", "_cffi_backend"):
+        spec = find_spec(name)
+        assert spec and spec.origin
+        source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+        (site / source.name).symlink_to(source)
+        compileall.compile_dir(source, quiet=2)
+    script = venv / "bin/gpucache"
+    script.write_text("import re\nimport sys\nfrom gpucache.cli import main\nsys.exit(main())\n")
+    return venv / "bin/python", script
