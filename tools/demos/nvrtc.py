@@ -10,7 +10,8 @@ def show(bench: Bench) -> None:
     print("NVRTC: an unmodified C program compiles examples/cuda/heavy.cu", flush=True)
     for label in ("cold", "warm"):
         cubin = bench.folder() / "cubin"
-        command = [*GPUCACHE, "run", program, NVRTC[13], KERNELS / "heavy.cu", cubin, "-arch=sm_90"]
+        files = [program, NVRTC[13], KERNELS / "heavy.cu", cubin]
+        command = [*GPUCACHE, "run", *map(str, files), "-arch=sm_90"]
         seconds.append(float(bench.output(command, bench.environ(GPUCACHE_DIR=store))))
         cubins.append(cubin.read_bytes())
         print(f"  {label} {seconds[-1] * 1e3:12,.1f} ms", flush=True)
