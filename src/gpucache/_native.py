@@ -23,6 +23,12 @@ def span(data: bytes) -> Any:
     return lib.gc_span_of(ffi.from_buffer(data), len(data))
 
 
+def array(buf: Any, c_type: str) -> Any:
+    """The structs that a gc_buf holds, for as long as it is unchanged."""
+    count = buf.size // ffi.sizeof(c_type)
+    return ffi.cast(f"{c_type} *", buf.data)[0:count] if count else ()
+
+
 def digest(key: str) -> Any:
     """The gc_digest that 32 hex digits spell."""
     data = bytes.fromhex(key)

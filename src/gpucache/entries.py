@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from gpucache import _native, progress
 from gpucache._core import ffi, lib
 from gpucache._native import Fields
-from gpucache.errors import Error
+from gpucache.errors import Error, UsageError
 from gpucache.settings import Settings
 
 KINDS = [_native.text(lib.gc_kind_name(kind)) for kind in range(lib.GC_KINDS)]
@@ -92,7 +92,7 @@ def scan(
     labels = ffi.new("char *[]", [*names, ffi.NULL])
     catalog = ffi.gc(ffi.new("gc_catalog *"), lib.gc_catalog_free)
     with _native.store_descriptor(root) as store:
-        for index in progress.track(shards, task) if require_readable(store, root) else ():
+        for index in progress.track(shards, task) if _exists(store, root) else ():
             if not lib.gc_catalog_read(catalog, store, index, labels):
                 raise Error(f"can't read {root}: {os.strerror(ffi.errno)}")
             for entry in _decode(catalog):
@@ -100,7 +100,7 @@ def scan(
                     yield entry
 
 
-def require_readable(store: int, root: str) -> bool:
+def _exists(store: int, root: str) -> bool:
     """Whether `store_descriptor` found a store. One that is shut to us must not pass for empty."""
     if store < 0:
         try:
@@ -118,9 +118,8 @@ def _decode(catalog: Any) -> Iterator[Entry]:
     shared: dict[str, str | None] = {"": None}
     texts = os.fsdecode(_native.to_bytes(catalog.texts)).split("\0")
     values = iter([shared.setdefault(text, text) for text in texts])
-    items = ffi.cast("gc_item *", catalog.items.data)
     for item, (api, name, compiler, driver, device, target, device_id) in zip(
-        items[0 : catalog.items.size // ffi.sizeof("gc_item")] if items else (),
+        _native.array(catalog.items, "gc_item"),
         zip(*[values] * len(_TEXTS), strict=False),
         strict=True,
     ):
@@ -144,6 +143,35 @@ def _decode(catalog: Any) -> Iterator[Entry]:
             metas[start:end],
         )
         start = end
+
+
+def find(root: str, prefix: str) -> Entry:
+    """The one entry whose key starts with `prefix`."""
+    found = list(scan(root, key_prefix(prefix)))
+    if not found:
+        raise Error(f"no entry's key starts with '{prefix}'; 'gpucache inspect' lists them")
+    if len(found) > 1:
+        keys = ", ".join(entry.key for entry in found[:4]) + ", ..." * (len(found) > 4)
+        raise UsageError(f"{len(found):,} keys start with '{prefix}'; give more of one: {keys}")
+    return found[0]
+
+
+def key_prefix(text: str) -> str:
+    prefix = text.strip().lower()
+    if not 0 < len(prefix) <= 2 * lib.GC_DIGEST_SIZE or prefix.strip("0123456789abcdef"):
+        raise UsageError(f"'{text}' is not a key or the start of one; to go by name, use --name")
+    return prefix
+
+
+def files(root: str, task: str | None = None) -> Iterator[tuple[str, str]]:
+    """The kind and key of every file in the shards, none of which is opened."""
+    with _native.store_descriptor(root) as store:
+        for index in progress.track(range(lib.GC_SHARDS), task) if _exists(store, root) else ():
+            with _native.buffer() as listing:
+                if not lib.gc_shard_list(store, index, listing):
+                    raise Error(f"can't read {root}: {os.strerror(ffi.errno)}")
+                for file in _native.array(listing, "gc_file"):
+                    yield KINDS[file.kind], ffi.buffer(file.key.bytes)[:].hex()
 
 
 def read_sealed(root: str, kind: str, key: str) -> bytes | None:
@@ -210,7 +238,7 @@ def remove(root: str, keys: Iterable[str], task: str | None = None) -> Freed:
     freed, failure = ffi.new("gc_usage *"), 0
     batches = [list(batch) for _, batch in groupby(sorted(set(keys)), lambda key: key[:2])]
     with _native.store_descriptor(root) as store:
-        for batch in progress.track(batches, task) if require_readable(store, root) else ():
+        for batch in progress.track(batches, task) if _exists(store, root) else ():
             digests = ffi.new("gc_digest[]", [_native.digest(key) for key in batch])
             if not lib.gc_catalog_remove(store, digests, len(batch), freed):
                 failure = ffi.errno

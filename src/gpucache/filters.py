@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+from gpucache.text import some
 
 if TYPE_CHECKING:
     from gpucache.entries import Entry
@@ -59,7 +62,7 @@ class Filters:
             value, verdicts = getattr(entry, field), self._verdicts[field]
             if value not in verdicts:
                 verdicts[value] = self._fits(field, value)
-            matched &= verdicts[value]
+            matched &= verdicts[value] or (field == "device" and self._is_for_card(entry))
         return matched
 
     def select(self, entries: Iterable[Entry]) -> Iterable[Entry]:
@@ -69,12 +72,9 @@ class Filters:
         """For when nothing matched: says which values the entries that were tried do have."""
         parts = [f"no entry matches {self}"]
         for field in self.globs:
-            values = sorted(filter(None, self._verdicts[field]))
-            shown = ", ".join(f"'{value}'" for value in values[:_VALUES_SHOWN])
-            more = f" and {len(values) - _VALUES_SHOWN:,} more" * (len(values) > _VALUES_SHOWN)
-            parts.append(
-                f"--{field} can be {shown}{more}" if values else f"no entry has any {field}"
-            )
+            values = [f"'{value}'" for value in sorted(filter(None, self._verdicts[field]))]
+            shown = some(values, _VALUES_SHOWN)
+            parts.append(f"--{field} can be {shown}" if values else f"no entry has any {field}")
         return "; ".join(parts)
 
     def _fits(self, field: str, value: str | None) -> bool:
@@ -83,3 +83,22 @@ class Filters:
             value.lower() == glob or fnmatchcase(value.lower(), glob)
             for glob in map(str.lower, self.globs[field])
         )
+
+    def _is_for_card(self, entry: Entry) -> bool:
+        """The driver's own compiles name no card, and serve every card of their target."""
+        if entry.device or not (entry.driver and entry.target):
+            return False
+        return architecture(entry.target) in self._card_architectures
+
+    @cached_property
+    def _card_architectures(self) -> set[str]:
+        from gpucache import devices
+
+        cards = [card for card in devices.probe().devices if card.target]
+        self._verdicts["device"].update({c.name: self._fits("device", c.name) for c in cards})
+        return {architecture(c.target or "") for c in cards if self._fits("device", c.name)}
+
+
+def architecture(target: str) -> str:
+    """sm_90, sm_90a and compute_90 are all for the same cards."""
+    return "".join(filter(str.isdigit, target))

@@ -48,3 +48,10 @@ def format_duration(seconds: float) -> str:
         if abs(seconds) < limit:
             return f"{seconds / length:.1f} {unit}"
     return f"{seconds / 86400:.1f} days"
+
+
+def format_age(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= length * (1 if unit == "min" else 2):
+            return f"{seconds // length:.0f} {unit} ago"
+    return "just now"

@@ -10,3 +10,9 @@ def printable(text: str) -> str:
 
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def some(items: list[str], limit: int = 3, separator: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return separator.join(items[:limit]) + more

@@ -1,12 +1,16 @@
+import contextlib
 import hashlib
 import json
 import os
+import pty
+import termios
 import time
 
 import pytest
 
 from gpucache import entries
 from gpucache.settings import Settings
+from support.box import GPUCACHE
 
 
 class Shelf:
@@ -51,3 +55,24 @@ class Shelf:
 @pytest.fixture
 def shelf(box):
     return Shelf(box)
+
+
+@pytest.fixture
+def terminal(box):
+    """terminal(*words) runs gpucache on a terminal, and gives its exit code and the screen."""
+
+    def run(*words, columns=80, typed="", env=None, command=GPUCACHE):
+        ours, theirs = pty.openpty()
+        termios.tcsetwinsize(ours, (24, columns))
+        env = {"TERM": "xterm", "COLUMNS": None, "NO_COLOR": None, **(env or {})}
+        process = box.start(*command, *words, stdin=theirs, stdout=theirs, stderr=theirs, env=env)
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        screen = b""
+        with contextlib.suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                screen += chunk
+        os.close(ours)
+        return process.wait(), screen.decode().replace("\r\n", "\n")
+
+    return run

@@ -5,6 +5,7 @@ is its summary and the rest ends its help. It has `configure(parser)` and `execu
 Only the command that is run is imported, which keeps `run` quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,10 @@ from gpucache.text import printable
 _EXAMPLES = """examples:
   gpucache run --summary python train.py   cache a program's compiles
   gpucache stats --last                    see what the last run hit and missed
+  gpucache explain                         learn why it missed
+  gpucache doctor                          prove that the cache works here
+  gpucache inspect --group-by api,driver   see what takes the room
+  gpucache prune --stale                   remove what an old driver left
   gpucache COMMAND --help                  more about one command"""
 
 
@@ -58,15 +63,35 @@ def build_parser(names: Sequence[str]) -> Parser:
     return parser
 
 
+def _dispatch(words: list[str]) -> int:
+    names = command_names()
+    if not words:
+        raise UsageError(f"give a command: {', '.join(names)}; see 'gpucache --help'")
+    if words[0] in names:
+        names = words[:1]
+    elif not words[0].startswith("-"):
+        import difflib
+
+        near = "".join(
+            f"did you mean '{n}'? " for n in difflib.get_close_matches(words[0], names, 1)
+        )
+        raise UsageError(f"there is no command '{words[0]}'; {near}see 'gpucache --help'")
+    args = build_parser(names).parse_args(words)
+    code: int = args.execute(args)
+    return code
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    names = command_names()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names are the user's text, and may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = build_parser(words[:1] if words and words[0] in names else names).parse_args(words)
-        code: int = args.execute(args)
-        if sys.stdout:
-            sys.stdout.flush()
-        return code
+        try:
+            return _dispatch(words)
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
     except Error as error:
         print(f"gpucache: {printable(str(error))}", file=sys.stderr)
         return error.exit_code

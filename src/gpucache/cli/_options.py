@@ -37,3 +37,9 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 def chosen_filters(args: argparse.Namespace) -> Filters:
     """What `add_filters`' options ask for."""
     return Filters(**{field: getattr(args, field) for field in FIELDS})
+
+
+def add_dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n", "--dry-run", action="store_true", help="say what would go, and remove nothing"
+    )

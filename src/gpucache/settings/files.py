@@ -7,9 +7,13 @@ from gpucache.errors import UsageError
 from gpucache.settings.table import SETTINGS, Setting
 
 
+def plain_name(name: str) -> str:
+    """Takes `max_size`, `max-size` and `GPUCACHE_MAX_SIZE` alike."""
+    return name.lower().replace("-", "_").removeprefix("gpucache_")
+
+
 def setting_named(name: str, where: str = "") -> Setting:
-    """Accepts `max_size`, `max-size` and `GPUCACHE_MAX_SIZE` alike."""
-    plain = name.lower().replace("-", "_").removeprefix("gpucache_")
+    plain = plain_name(name)
     if plain in SETTINGS:
         return SETTINGS[plain]
     import difflib
@@ -43,11 +47,18 @@ def read(path: str) -> Iterator[tuple[Setting, str, str]]:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f'{path}: {error}; a line looks like max_size = "10GiB"') from None
+    places: dict[str, str] = {}
     for key, value in table.items():
         place = f"{path}:{_line_of(key, text)}"
-        setting = setting_named(key, f"{place}: ")
         if isinstance(value, dict):
-            raise UsageError(f'{place}: expected a line such as {key} = "{setting.example}"')
+            raise UsageError(
+                f'{place}: no [sections] are used; a line looks like max_size = "10GiB"'
+            )
+        setting = setting_named(key, f"{place}: ")
+        if places.setdefault(setting.name, place) != place:
+            raise UsageError(f"{place}: {setting.name} is already set at {places[setting.name]}")
+        if isinstance(value, list) and not isinstance(setting.default, tuple):
+            raise UsageError(f'{place}: expected one value, such as {key} = "{setting.example}"')
         yield setting, ":".join(map(str, value)) if isinstance(value, list) else str(value), place
 
 

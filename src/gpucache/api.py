@@ -1,0 +1,114 @@
+"""The Python API, on which the commands stand."""
+
+import os
+from collections.abc import Iterator
+from datetime import timedelta
+
+from gpucache import entries, integrity, quantities, removal, stats
+from gpucache.entries import Entry
+from gpucache.errors import Error, UsageError
+from gpucache.filters import Filters
+from gpucache.integrity import Verification
+from gpucache.removal import Removal
+from gpucache.settings import Settings
+from gpucache.stats import Stats
+
+__all__ = ["Entry", "Error", "Filters", "Removal", "Stats", "Store", "UsageError", "Verification"]
+
+
+class Store:
+    """A cache folder. Every method is safe while apps use it, and none makes it.
+
+    What a method sees is no snapshot: entries may come and go meanwhile. A wrong argument or
+    setting raises UsageError, and a store that can't be read or changed raises Error."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, progress: bool = False):
+        """By default, the folder that `gpucache run` would use.
+
+        With `progress`, long work shows a bar where stderr is a terminal."""
+        if path is not None and not os.fspath(path):
+            raise UsageError("the store's path is empty")
+        self.settings = Settings(None if path is None else {"dir": os.fspath(path)})
+        self.path: str = self.settings["dir"]
+        self._progress = progress
+
+    def __repr__(self) -> str:
+        return f"Store({self.path!r})"
+
+    def entries(self, filters: Filters | None = None) -> Iterator[Entry]:
+        """Streams the entries in key order, damaged ones too. This counts as no use of them."""
+        found = entries.scan(self.path, task=self._task("Reading"))
+        return iter(filters.select(found)) if filters else found
+
+    def entry(self, key: str) -> Entry:
+        """The one entry whose key starts with `key`."""
+        return entries.find(self.path, key)
+
+    def stats(self, run: str | None = None) -> Stats:
+        """The counts of one run or, by default, of all since they were last zeroed."""
+        return stats.collect(self.path, run)
+
+    def invalidate(
+        self, *keys: str, filters: Filters | None = None, dry_run: bool = False
+    ) -> Removal:
+        """Removes the entries with these keys or key prefixes, or those that match `filters`."""
+        if bool(keys) == bool(filters):
+            raise UsageError(
+                "invalidate needs either keys or filters, such as --driver '575.*'; "
+                "to remove everything, use clear"
+            )
+        remover = removal.Remover(self.path, dry_run, self._progress)
+        return remover.matching(filters) if filters else remover.by_key(keys)
+
+    def prune(
+        self,
+        *,
+        max_size: int | str | None = None,
+        older_than: timedelta | str | None = None,
+        stale: bool = False,
+        filters: Filters | None = None,
+        dry_run: bool = False,
+    ) -> Removal:
+        """Removes, among the entries that match `filters`, each that a given rule picks.
+
+        `max_size` is in bytes or like "5GiB", and `older_than` may be like "30d". With filters
+        alone, all that match go. With nothing at all, damaged entries go and the caps are met."""
+        rules = removal.Rules(_size(max_size), _age(older_than), stale)
+        remover = removal.Remover(self.path, dry_run, self._progress)
+        if rules == removal.Rules():
+            if filters:
+                return remover.matching(filters)
+            caps = self.settings["max_size"], self.settings["max_files"]
+            rules = removal.Rules(max_size=caps[0], max_files=caps[1], useless=True)
+        return remover.prune(rules, filters or Filters())
+
+    def clear(self) -> Removal:
+        """Removes every entry. The counts and the record of past runs stay."""
+        return removal.Remover(self.path, False, self._progress).everything()
+
+    def verify(self, *, repair: bool = False) -> Verification:
+        """Checks every file, and with `repair` removes those that are damaged."""
+        return integrity.verify(self.path, repair, self._task("Checking"))
+
+    def _task(self, name: str) -> str | None:
+        return name if self._progress else None
+
+
+def _size(size: int | str | None) -> int | None:
+    try:
+        if isinstance(size, int) and size < 0:
+            raise ValueError("expected zero or more")
+        return quantities.parse_size(size) if isinstance(size, str) else size
+    except ValueError as error:
+        raise UsageError(f"the size is '{size}': {error}; for example, 10GiB") from None
+
+
+def _age(age: timedelta | str | None) -> float | None:
+    try:
+        if isinstance(age, str):
+            return quantities.parse_duration(age)
+        if age is not None and age < timedelta():
+            raise ValueError("expected zero or more")
+        return None if age is None else age.total_seconds()
+    except ValueError as error:
+        raise UsageError(f"the age is '{age}': {error}; for example, 30d") from None

@@ -1,0 +1,69 @@
+"""Prints entries, their groups, and what a removal took."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from gpucache import listing
+from gpucache.cli import _output
+from gpucache.cli._output import Column
+from gpucache.entries import Entry
+from gpucache.listing import Group
+from gpucache.quantities import format_age, format_duration, format_size
+from gpucache.removal import Removal
+from gpucache.text import counted
+
+# The variants of one program share their first eight digits.
+KEY_DIGITS = 12
+_MEASURES = [Column("SIZE", True), Column("COMPILE", True), Column("LAST USE", True)]
+
+
+def _measures(row: Entry | Group) -> list[str]:
+    age = time.time() - row.last_used.timestamp()
+    return [format_size(row.size), format_duration(row.compile_seconds), format_age(age)]
+
+
+def entry_table(entries: Iterable[Entry]) -> None:
+    texts = [Column("NAME", least=10), Column("API"), Column("DRIVER", least=6)]
+    _output.table(
+        [Column("KEY"), *texts, Column("DEVICE/TARGET", least=6), *_MEASURES],
+        (
+            [e.key[:KEY_DIGITS], _name(e), e.api, e.driver, e.device or e.target, *_measures(e)]
+            for e in entries
+        ),
+    )
+
+
+def _name(entry: Entry) -> str | None:
+    return entry.name if entry.status == "ok" else f"({entry.status}) {entry.name or ''}"
+
+
+def group_table(groups: Iterable[Group], fields: Sequence[str]) -> None:
+    _output.table(
+        [
+            *(Column(field.upper(), least=8) for field in fields),
+            Column("ENTRIES", True),
+            *_MEASURES,
+        ],
+        ([*group.values.values(), f"{group.entries:,}", *_measures(group)] for group in groups),
+    )
+
+
+def removal(done: Removal, as_json: bool) -> None:
+    for text in done.notes:
+        _output.note(text)
+    if as_json:
+        names = ("entries", "files", "bytes", "dry_run", "notes")
+        keys = [entry.key for entry in done.removed]
+        _output.document({**{name: getattr(done, name) for name in names}, "keys": keys})
+        return
+    fields = ("api", "driver", "device", "target")
+    if len(done.removed) > 20:
+        group_table(listing.ordered(listing.grouped(done.removed, fields), "size"), fields)
+    else:
+        entry_table(done.removed)
+    number, size = counted(done.entries, "entry", "entries"), format_size(done.bytes)
+    print(
+        f"Would remove {number} and free {size}."
+        if done.dry_run
+        else f"Removed {number} and freed {size}."
+    )

@@ -1,0 +1,102 @@
+"""Prints lines, tables and JSON. Whatever passes through here stays text on a terminal."""
+
+import json
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from gpucache.text import printable
+
+_GAP = "  "
+
+
+class Column(NamedTuple):
+    title: str
+    right: bool = False
+    least: int = 0  # how far it may be cut to fit the terminal; 0 for not at all
+
+
+def lines(texts: Iterable[str]) -> None:
+    for text in texts:
+        print(printable(text))
+
+
+def hanging(start: str, *paragraphs: str) -> Iterator[str]:
+    """The paragraphs in a column after `start`. Only a terminal has them wrapped."""
+    room = max(shutil.get_terminal_size().columns - len(start), 30) if _on_terminal() else 1 << 30
+    for text in filter(None, map(printable, paragraphs)):
+        for line in textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False):
+            yield start + line
+            start = " " * len(start)
+
+
+def _on_terminal() -> bool:
+    return bool(sys.stdout and sys.stdout.isatty())
+
+
+def note(text: str) -> None:
+    print(f"gpucache: {printable(text)}", file=sys.stderr)
+
+
+def document(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def json_list(values: Iterable[Any]) -> None:
+    """One value a line, written as they come."""
+    separator = "["
+    for value in values:
+        print(f"{separator}\n  {json.dumps(value)}", end="")
+        separator = ","
+    print("[]" if separator == "[" else "\n]")
+
+
+def table(
+    columns: Sequence[Column], rows: Iterable[Sequence[str | None]], fit: bool = True
+) -> None:
+    """Fits a terminal's width; a pipe gets every cell whole. An empty column is left out.
+
+    rich's own tables take minutes over a large store."""
+    cells = [[printable(cell or "") for cell in row] for row in rows]
+    used = [i for i in range(len(columns)) if any(row[i] for row in cells)]
+    cells.insert(0, [column.title for column in columns])
+    widths = {i: max(_width(row[i]) for row in cells) for i in used}
+    on_terminal = _on_terminal()
+    if on_terminal and fit:
+        _fit(widths, columns, shutil.get_terminal_size().columns)
+    bold = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    for row in cells if used else ():
+        padded = (_pad(row[i] or "-", width, columns[i].right) for i, width in widths.items())
+        line = _GAP.join(padded).rstrip()
+        print(f"\x1b[1m{line}\x1b[0m" if bold else line)
+        bold = False
+
+
+def _fit(widths: dict[int, int], columns: Sequence[Column], room: int) -> None:
+    """Cuts the widest text first; when none can give more, drops columns from the right."""
+    while len(widths) > 1 and sum(widths.values()) + len(_GAP) * (len(widths) - 1) > room:
+        if cuttable := [i for i, width in widths.items() if 0 < columns[i].least < width]:
+            widest = max(cuttable, key=lambda i: widths[i] - columns[i].least)
+            widths[widest] = min(widths[widest] - 1, room)
+        else:
+            widths.popitem()
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _pad(text: str, width: int, right: bool) -> str:
+    if _width(text) > width:
+        from rich.cells import set_cell_size
+
+        text = set_cell_size(text, width - 1) + ("…" if sys.stdout.encoding == "utf-8" else "~")
+    padding = " " * (width - _width(text))
+    return padding + text if right else text + padding

@@ -1,0 +1,150 @@
+"""List the entries, or show one whole.
+
+examples:
+  gpucache inspect --sort size --limit 20       the largest entries
+  gpucache inspect --group-by driver,device     what each driver and card takes
+  gpucache inspect --api nvrtc --name 'fft*'
+  gpucache inspect 3fa9c1                       options, headers, outputs and log
+  gpucache inspect 3fa9c1 --extract out         files for cuobjdump or spirv-dis"""
+
+import argparse
+import dataclasses
+import shlex
+from collections.abc import Iterator
+
+from gpucache import details, listing
+from gpucache.api import Store
+from gpucache.cli import _listing, _options, _output
+from gpucache.entries import Entry, rfc3339
+from gpucache.errors import Error, UsageError
+from gpucache.filters import FIELDS, Filters
+from gpucache.quantities import format_duration, format_size
+from gpucache.text import counted
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("key", nargs="?", metavar="KEY", help="an entry's key, or the start of it")
+    _options.add_filters(parser)
+    parser.add_argument(
+        "--group-by", type=_fields, metavar="FIELDS", help=f"add up by any of {','.join(FIELDS)}"
+    )
+    parser.add_argument(
+        "--sort",
+        type=lambda text: text.lower().replace("_", "-"),
+        choices=listing.ORDERS,
+        metavar="ORDER",
+        help=f"{', '.join(listing.ORDERS)} (default: last-used, and size for groups)",
+    )
+    parser.add_argument("--reverse", action="store_true", help="turn the order round")
+    parser.add_argument("--limit", type=_limit, metavar="N", help="show only the first N")
+    parser.add_argument("--extract", metavar="DIR", help="write the source and outputs into DIR")
+    _options.add_json(parser)
+
+
+def _fields(text: str) -> list[str]:
+    fields = list(dict.fromkeys(text.lower().replace(",", " ").split()))
+    if not fields or set(fields) - set(FIELDS):
+        raise argparse.ArgumentTypeError(f"expected some of {','.join(FIELDS)}, not '{text}'")
+    return fields
+
+
+def _limit(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a number above zero, not '{text}'")
+    return int(text)
+
+
+def execute(args: argparse.Namespace) -> int:
+    store, filters = Store(progress=True), _options.chosen_filters(args)
+    if args.key is None and args.extract is None:
+        _list(store, filters, args)
+        return 0
+    if args.group_by:
+        raise UsageError("--group-by is for a listing, not for one entry")
+    entry = _only_entry(store, args.key, filters)
+    whole = details.describe(store.path, entry)
+    written = [] if args.extract is None else details.extract(store.path, entry, args.extract)
+    if args.json:
+        _output.document([{**entry.to_json(), **dataclasses.asdict(whole), "extracted": written}])
+    else:
+        _output.lines(_describe(entry, whole) if args.extract is None else written)
+    return 0
+
+
+def _only_entry(store: Store, key: str | None, filters: Filters) -> Entry:
+    if key is None and not filters:
+        raise UsageError("--extract needs an entry's key; 'gpucache inspect' lists them")
+    found = list(store.entries(filters) if key is None else filters.select([store.entry(key)]))
+    if not found:
+        raise Error(filters.no_match())
+    if len(found) > 1:
+        raise UsageError(f"--extract needs one entry, and {len(found):,} match; give its key")
+    return found[0]
+
+
+def _without_meta(entries: Iterator[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        entry.meta = b""  # most of its memory
+        yield entry
+
+
+def _list(store: Store, filters: Filters, args: argparse.Namespace) -> None:
+    found = listing.ordered(
+        _without_meta(store.entries(filters)), args.sort or "last-used", args.reverse
+    )
+    groups = listing.grouped(found, args.group_by) if args.group_by else []
+    groups = listing.ordered(groups, args.sort or "size", args.reverse)[: args.limit]
+    if filters and not found:
+        _output.note(filters.no_match())
+    if args.json:
+        _output.json_list(row.to_json() for row in groups or found[: args.limit])
+    elif found:
+        if groups:
+            _listing.group_table(groups, args.group_by)
+        else:
+            _listing.entry_table(found[: args.limit])
+        _output.lines([_total(found)])
+    elif not filters:
+        _output.lines([f"No entries in {store.path}. 'gpucache run CMD' adds them."])
+
+
+def _total(found: list[Entry]) -> str:
+    size, seconds = sum(e.size for e in found), sum(e.compile_seconds for e in found)
+    text = f"{counted(len(found), 'entry', 'entries')}, {format_size(size)}, "
+    text += f"{format_duration(seconds)} of compiling"
+    damaged = sum(entry.status == "damaged" for entry in found)
+    return (
+        f"{text}; {damaged:,} damaged, which 'gpucache verify --repair' removes"
+        if damaged
+        else text
+    )
+
+
+def _describe(entry: Entry, whole: details.Details) -> Iterator[str]:
+    facts = {
+        "Key": entry.key,
+        "Status": entry.status if entry.status != "ok" else None,
+        "Name": entry.name,
+        "API": entry.api,
+        "Compiler": entry.compiler,
+        "Driver": entry.driver,
+        "Device": entry.device,
+        "Target": entry.target,
+        "Size": format_size(entry.size) + ("" if whole.has_recipe else ", with no recipe"),
+        "Compile": format_duration(entry.compile_seconds),
+        "Failed": whole.return_code and f"with code {whole.return_code}, which a hit repeats",
+        "Created": rfc3339(entry.created),
+        "Last use": rfc3339(entry.last_used),
+    }
+    yield from (f"{label:<10}{value}" for label, value in facts.items() if value)
+    missing = [f"({counted(whole.missing_paths, 'more path')} must stay absent)"]
+    sections = {
+        "Options": [shlex.quote(option) for option in whole.options],
+        "Inputs": [f"{label}: {text}" for label, text in whole.inputs],
+        "Headers": whole.headers + missing * bool(whole.missing_paths),
+        "Outputs": [f"{label}: {format_size(size)}" for label, size in whole.outputs.items()],
+        "Lowered names": [f"{name}: {lowered}" for name, lowered in whole.lowered_names.items()],
+        "Log": whole.log.expandtabs().rstrip().split("\n") if whole.log.strip() else [],
+    }
+    for title, lines in sections.items():
+        yield from ["", title, *(f"  {line}" for line in lines)] if lines else ()

@@ -1,0 +1,38 @@
+"""Remove entries by size, age or filter, or those of an old driver.
+
+Filters choose which entries are looked at; each of --max-size, --older-than and --stale then
+takes its own from those. With no option at all, damaged entries go and the store's caps are met.
+
+examples:
+  gpucache prune --stale --dry-run            see what old drivers and cards left
+  gpucache prune --older-than 30d
+  gpucache prune --max-size 2GiB              least recently used first
+  gpucache prune --api vulkan --max-size 1G   shrink the Vulkan entries to 1 GB"""
+
+import argparse
+
+from gpucache.api import Store
+from gpucache.cli import _listing, _options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--max-size", metavar="SIZE", help="keep at most this much, such as 5GiB")
+    parser.add_argument("--older-than", metavar="AGE", help="not used for this long, such as 30d")
+    parser.add_argument(
+        "--stale", action="store_true", help="for drivers and devices that this machine has no more"
+    )
+    _options.add_filters(parser)
+    _options.add_dry_run(parser)
+    _options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    done = Store(progress=True).prune(
+        max_size=args.max_size,
+        older_than=args.older_than,
+        stale=args.stale,
+        filters=_options.chosen_filters(args),
+        dry_run=args.dry_run,
+    )
+    _listing.removal(done, args.json)
+    return 0

@@ -1,0 +1,39 @@
+"""Check every entry, and with --repair remove the damaged ones.
+
+A damaged entry never reaches a program in any case: it is compiled again.
+The exit code is 1 if a fault is left.
+
+example:
+  gpucache verify --repair"""
+
+import argparse
+import dataclasses
+
+from gpucache.api import Store
+from gpucache.cli import _options, _output
+from gpucache.text import counted
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repair", action="store_true", help="remove what is damaged")
+    _options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    found = Store(progress=True).verify(repair=args.repair)
+    if args.json:
+        faults = [fault._asdict() for fault in found.faults]
+        _output.document({**dataclasses.asdict(found), "faults": faults, "ok": found.ok})
+        return 0 if found.ok else 1
+    for fault in found.faults:
+        print(f"{fault.key}.{fault.kind}: {fault.status}{', removed' * fault.removed}")
+    damaged = sum(fault.status == "damaged" for fault in found.faults)
+    verdicts = [
+        (damaged, "damaged and removed" if args.repair else "damaged, which --repair removes"),
+        (len(found.faults) - damaged, "unreadable; check the store's permissions"),
+        (found.newer, "written by a later gpucache, and left alone"),
+    ]
+    verdict = "; ".join(f"{number:,} {text}" for number, text in verdicts if number)
+    checked = f"{counted(found.entries, 'entry', 'entries')} in {counted(found.files, 'file')}"
+    print(f"Checked {checked}: {verdict or 'all sound'}.")
+    return 0 if found.ok else 1

@@ -1,0 +1,127 @@
+"""What can be told without compiling."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+
+from gpucache import _native, places, stats
+from gpucache._core import ffi, lib
+from gpucache.doctor.finding import Finding
+from gpucache.launch import environment
+from gpucache.quantities import format_size
+from gpucache.settings import DEFAULT, Settings
+from gpucache.text import counted
+
+_TRIAL_WRITE = 256 << 10
+_LITTLE_ROOM = 100 << 20
+_MOVE = "or choose another folder with 'gpucache config set dir PATH'."
+
+
+def switches(settings: Settings) -> Iterator[Finding]:
+    effects = {
+        "disable": "nothing is cached",
+        "recache": "nothing ever hits",
+        "check": "every hit compiles as well, which saves no time",
+        "read_only": "no new entry is stored",
+    }
+    for name, effect in effects.items():
+        if settings[name]:
+            origin = settings.origins[name]
+            yield Finding(
+                "settings",
+                "problem" if name in ("disable", "recache") else "warning",
+                f"{name} is on, from {origin}: {effect}",
+                f"Unset GPUCACHE_{name.upper()}."
+                if origin == "the environment"
+                else f"Run 'gpucache config unset {name}'.",
+            )
+
+
+def store(settings: Settings) -> Iterator[Finding]:
+    root = settings["dir"]
+    if failure := 0 if settings["read_only"] else _try_to_write(root):
+        full = failure in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        yield Finding(
+            "store",
+            "problem",
+            f"{root} {'is full' if full else 'is not writable'}: {os.strerror(failure)}",
+            f"Make room, as with 'gpucache prune --max-size SIZE', {_MOVE}"
+            if full
+            else f"Mend its permissions, {_MOVE}",
+        )
+        return
+    held, cap = stats.collect(root), settings["max_size"]
+    size = f"{counted(held.entries, 'entry', 'entries')}, {format_size(held.bytes)}"
+    yield Finding("store", "ok", f"{root}: {size} of {format_size(cap)}")
+    if held.evicted_in_use:
+        evicted = counted(held.evicted_in_use, "entry was", "entries were")
+        message = f"the store is full: {evicted} evicted while still in use"
+        yield Finding("store", "warning", message, "Raise max_size or max_files.")
+    if (room := _free_space(root)) < min(_LITTLE_ROOM, cap - held.bytes):
+        message = f"its disk is nearly full, with {format_size(room)} free"
+        yield Finding("store", "warning", message, f"Make room, {_MOVE}")
+    if settings.origins["dir"] == DEFAULT and os.path.basename(root) != places.APP:
+        message = "the user's cache folder is unusable, and the temp folder may not last"
+        yield Finding("store", "warning", message, "Set GPUCACHE_DIR to a lasting folder.")
+
+
+def _try_to_write(root: str) -> int:
+    """The errno of a real write, since permissions say nothing of quotas; 0 if it worked."""
+    if not os.path.lexists(os.path.join(root, "store-v1")):
+        return 0 if places.can_write_under(root) else errno.EACCES
+    draft, data = ffi.new("gc_draft *"), os.urandom(_TRIAL_WRITE)
+    with _native.store_descriptor(root) as folder:
+        if folder < 0 or not lib.gc_draft_write(draft, folder, _native.span(data)):
+            return int(ffi.errno) or errno.EIO
+        lib.gc_draft_finish(draft, -1, ffi.NULL)
+        shards = (f"{index:02x}" for index in range(lib.GC_SHARDS))
+        for name in (".", "journal", *shards):
+            if os.access(name, os.F_OK, dir_fd=folder) and not os.access(
+                name, os.W_OK, dir_fd=folder
+            ):
+                return errno.EACCES
+    return 0
+
+
+def _free_space(path: str) -> int:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    disk = os.statvfs(path)
+    # Some network file systems state no size at all.
+    return disk.f_bavail * disk.f_frsize if disk.f_blocks else _LITTLE_ROOM
+
+
+def variables(settings: Settings) -> Iterator[Finding]:
+    if os.environ.get("CUDA_CACHE_DISABLE", "0").strip() not in ("", "0"):
+        yield Finding(
+            "environment",
+            "problem",
+            "CUDA_CACHE_DISABLE is set: the driver's compiles (cuda-jit, opencl) can't be cached",
+            "Unset CUDA_CACHE_DISABLE.",
+        )
+    limit = os.environ.get("CUDA_CACHE_MAXSIZE", "")
+    if limit.isdecimal() and int(limit) < _LITTLE_ROOM:
+        yield Finding(
+            "environment",
+            "warning",
+            f"CUDA_CACHE_MAXSIZE is {format_size(int(limit))}: the driver offers no larger entry",
+            "Unset CUDA_CACHE_MAXSIZE; gpucache has its own cap.",
+        )
+
+
+def other_preloads() -> list[str]:
+    paths = os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
+    return [path for path in paths if os.path.basename(path) != environment.PRELOAD]
+
+
+def preloads(settings: Settings) -> Iterator[Finding]:
+    """Whether one clashes is for the trials to show."""
+    for path in other_preloads():
+        if "/" in path and "$" not in path and not os.path.exists(path):
+            message = f"LD_PRELOAD names {path}, which does not exist"
+            yield Finding("preload", "warning", message, "Take it out of LD_PRELOAD.")
+        else:
+            yield Finding("preload", "ok", f"the compiles below are tried with {path} preloaded")
+
+
+CHECKS: list[Callable[[Settings], Iterator[Finding]]] = [switches, store, variables, preloads]

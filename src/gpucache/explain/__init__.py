@@ -1,0 +1,132 @@
+"""Why a run missed or bypassed, from its events and the entries that are in the store."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gpucache import entries, journal, reasons, stats
+from gpucache.errors import Error
+from gpucache.explain.causes import Cause, Detective
+from gpucache.journal import Event
+from gpucache.settings import Settings
+
+_OUT_OF_SIGHT = [
+    "The program compiled nothing: it ships binaries for this GPU, or its framework's own cache "
+    "(such as ~/.cupy/kernel_cache) was warm.",
+    "It compiles where gpucache can't see: in a ptxas or nvcc child (Triton, JAX), or with NVRTC "
+    "linked statically (Warp).",
+    "It runs without our environment: through sudo, ssh, a container or a launcher that drops "
+    "LD_PRELOAD, or it is static or setuid.",
+    "CUDA_CACHE_DISABLE=1 was set, which hides the driver's own compiles.",
+]
+
+
+@dataclass
+class Compile:
+    key: str
+    name: str
+    seconds: float
+    nearest: str | None  # the key of the entry that it was compared with
+
+
+@dataclass
+class Finding:
+    """Like events: of one outcome and api, with one cause."""
+
+    outcome: str  # miss, bypass or error
+    api: str
+    reason: str
+    cause: str
+    remedy: str
+    count: int = 0
+    seconds: float = 0.0
+    compiles: list[Compile] = field(default_factory=list)
+
+
+@dataclass
+class Explanation:
+    run: str | None
+    program: str
+    counts: stats.Counts
+    findings: list[Finding]
+    likely_causes: list[str]  # only where no compile was seen
+
+
+def of_run(settings: Settings, run: str, task: str | None = None) -> Explanation:
+    root = settings["dir"]
+    history = journal.events(root)
+    events = [event for event in history if event.run == run]
+    if not events:
+        raise Error(f"no run '{run}' is in the journal of {root}")
+    return _explain(settings, run, events, history, task)
+
+
+def of_key(settings: Settings, text: str, run: str | None, task: str | None = None) -> Explanation:
+    """Why one entry was compiled: the last time, or in `run`."""
+    root, prefix = settings["dir"], entries.key_prefix(text)
+    history = journal.events(root)
+    events = [
+        event
+        for event in history
+        if event.key.startswith(prefix) and event.key.strip("0") and run in (None, event.run)
+    ]
+    keys = {event.key for event in events} | {entry.key for entry in entries.scan(root, prefix)}
+    key = keys.pop() if len(keys) == 1 else entries.find(root, prefix).key
+    events = [event for event in events if event.key == key and event.outcome != "note"]
+    if run is None:
+        events = [event for event in events if event.outcome in ("miss", "bypass")][-1:]
+        events = events or [_miss_that_made(entries.find(root, key))]
+    if not events:
+        raise Error(f"run '{run}' did not use entry {key}")
+    return _explain(settings, events[0].run or None, events, history, task)
+
+
+def _miss_that_made(entry: entries.Entry) -> Event:
+    """For an entry that came from elsewhere, or whose events have left the journal."""
+    ended, elapsed = int(entry.created.timestamp() * 1e9), int(entry.compile_seconds * 1e9)
+    what = entry.api or "", "not-found", entry.name or "", "", entry.key
+    return Event("miss", *what, "", 0, ended, elapsed, 0, 1)
+
+
+def _explain(
+    settings: Settings, run: str | None, events: list[Event], history: list[Event], task: str | None
+) -> Explanation:
+    misses = [event for event in events if event.outcome == "miss"]
+    detective = Detective(settings["dir"], misses, history, task)
+    causes = [(event, detective.cause_of(event)) for event in misses]
+    causes += [(event, _stated(event)) for event in events if event.outcome in ("bypass", "error")]
+    total = stats.tally(events)
+    counts = stats.Counts(
+        total.hits, total.misses, total.bypassed, total.errors, total.saved_seconds
+    )
+    starts = (e.name for e in history if e.run == run and e.reason == "start")
+    unseen = [] if causes or counts.hits else _likely_causes(settings)
+    return Explanation(run, next(starts, ""), counts, _grouped(causes), unseen)
+
+
+def _stated(event: Event) -> Cause:
+    row = reasons.describe(event.reason)
+    detail = f" ({event.detail})" if event.detail else ""
+    return Cause(row.meaning + detail, row.remedy or "Nothing: the call ran as without gpucache.")
+
+
+def _grouped(causes: Iterable[tuple[Event, Cause]]) -> list[Finding]:
+    findings: dict[tuple[str, str, str, str, str], Finding] = {}
+    for event, cause in causes:
+        like = event.outcome, event.api, event.reason, cause.text, cause.remedy
+        finding = findings.setdefault(like, Finding(*like))
+        finding.count += event.occurrences
+        finding.seconds += event.elapsed_ns / 1e9
+        finding.compiles.append(
+            Compile(event.key, event.name, event.elapsed_ns / 1e9, cause.nearest)
+        )
+    return sorted(findings.values(), key=lambda finding: (-finding.seconds, -finding.count))
+
+
+def _likely_causes(settings: Settings) -> list[str]:
+    causes = list(_OUT_OF_SIGHT)
+    if os.environ.get("CUDA_CACHE_DISABLE") == "1":
+        causes.insert(0, causes.pop())
+    if not os.access(settings["dir"], os.W_OK):
+        causes.insert(0, f"{settings['dir']} can't be written, so no event could be recorded.")
+    return causes

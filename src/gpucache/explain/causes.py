@@ -1,0 +1,145 @@
+"""Finds the cause of a miss: in its own event, in earlier ones, or in the nearest entry."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpucache import entries, inputs, reasons
+from gpucache.entries import Entry
+from gpucache.explain import differences
+from gpucache.journal import Event
+from gpucache.text import some
+
+_FILE_REASONS = {
+    "file-changed": "changed",
+    "file-appeared": "appeared",
+    "file-removed": "was removed",
+}
+_COMPARED = ("not-found", "variable-changed", *_FILE_REASONS)
+# Names that say nothing about which program it is.
+_COMMON_NAMES = (None, "default_program", "main", "<unnamed>")
+# Of a kernel's many variants the latest are compared, or a sweep would take quadratic time.
+_CANDIDATES = 100
+
+
+class Cause(NamedTuple):
+    text: str
+    remedy: str = ""
+    nearest: str | None = None
+
+
+_EVICTED = Cause(
+    "evicted, or removed, since its last use", "If this is frequent, raise max_size or prune less."
+)
+
+
+class Detective:
+    def __init__(
+        self, root: str, misses: list[Event], history: list[Event], task: str | None
+    ) -> None:
+        self._root = root
+        self._uses: dict[str, list[Event]] = defaultdict(list)
+        for event in history:
+            if event.outcome in ("hit", "miss"):
+                self._uses[event.key].append(event)
+        self._stored: dict[str, Entry] = {}
+        self._inputs: dict[str, list[inputs.Input]] = {}
+        self._kin: dict[tuple[str | None, str | bytes], list[Entry]] = {}
+        if wanted := {event.key: event.api for event in misses if event.reason in _COMPARED}:
+            self._gather(wanted, task)
+
+    def _gather(self, apis: dict[str, str], task: str | None) -> None:
+        """Keeps the misses' own entries, and those that share a name or some code with one."""
+        for shard in {key[:2] for key in apis}:
+            self._stored |= {e.key: e for e in entries.scan(self._root, shard) if e.key in apis}
+        for entry in self._stored.values():
+            self._inputs[entry.key] = inputs.of(entry)
+            self._kin |= {tie: [] for tie in _ties(entry, self._inputs[entry.key])}
+        wanted_apis = set(apis.values())
+        for entry in entries.scan(self._root, task=task) if self._kin else ():
+            given = inputs.of(entry) if entry.api in wanted_apis else []
+            for tie in _ties(entry, given) & self._kin.keys() if given else ():
+                self._kin[tie].append(entry)
+                self._inputs[entry.key], entry.meta = given, b""
+        for kin in self._kin.values():
+            kin.sort(key=lambda entry: entry.created, reverse=True)
+
+    def cause_of(self, miss: Event) -> Cause:
+        if miss.reason == "evicted":
+            return _EVICTED
+        if miss.reason not in _COMPARED:
+            row = reasons.describe(miss.reason)
+            return Cause(row.meaning + (f" ({miss.detail})" if miss.detail else ""), row.remedy)
+        entry = self._stored.get(miss.key)
+        return (
+            self._from_history(miss, entry)
+            or self._from_files(miss, entry)
+            or self._from_nearest(miss, entry)
+        )
+
+    def _from_history(self, miss: Event, entry: Entry | None) -> Cause | None:
+        earlier = [use for use in self._uses[miss.key] if use.time_ns < miss.time_ns]
+        if not earlier:
+            return None
+        if earlier[0].time_ns > miss.time_ns - miss.elapsed_ns:
+            return Cause("compiled at the same time by another thread or process")
+        if entry or any(use.outcome == "hit" for use in earlier):
+            return _EVICTED
+        return Cause(
+            "compiled before, but evicted, removed or never stored",
+            "'gpucache doctor' finds a store that is read-only or full.",
+        )
+
+    def _from_files(self, miss: Event, entry: Entry | None) -> Cause | None:
+        """The event names the first path that differed; the manifest shows the others."""
+        changes = {}
+        if miss.reason == "variable-changed":
+            changes[miss.detail] = f"variable `{miss.detail}` changed"
+        elif miss.reason in _FILE_REASONS:
+            changes[miss.detail] = differences.of_file(miss.detail, _FILE_REASONS[miss.reason])
+        history = inputs.dependency_history(self._root, entry) if entry else iter(())
+        changes = changes | differences.of_files(next(history, []), next(history, [])) | changes
+        return Cause(some(list(changes.values()), 4, "; ")) if changes else None
+
+    def _from_nearest(self, miss: Event, entry: Entry | None) -> Cause:
+        if not entry:
+            return Cause("first time seen, as far as can be told: its entry is not in the store")
+        given = set(self._inputs[entry.key])
+        ranked = [
+            (
+                differences.distance(given, set(self._inputs[other.key])),
+                -other.created.timestamp(),
+                i,
+                other,
+            )
+            for i, other in enumerate(self._candidates(miss, entry))
+        ]
+        if not ranked:
+            return Cause("first time seen")
+        other = min(ranked)[-1]
+        found = differences.between(entry, self._inputs[entry.key], other, self._inputs[other.key])
+        return Cause(some(found, 4, "; ") or "a file that it reads changed", nearest=other.key)
+
+    def _candidates(self, miss: Event, entry: Entry) -> Iterator[Entry]:
+        for tie in _ties(entry, self._inputs[entry.key]):
+            left = _CANDIDATES
+            for other in self._kin[tie]:
+                if other.created >= entry.created or other.key == entry.key:
+                    continue
+                # Two programs that one process compiles under one name are not an edit.
+                if isinstance(tie[1], bytes) or not self._used_beside(miss, other):
+                    yield other
+                if not (left := left - 1):
+                    break
+
+    def _used_beside(self, miss: Event, other: Entry) -> bool:
+        return any((use.run, use.pid) == (miss.run, miss.pid) for use in self._uses[other.key])
+
+
+def _ties(entry: Entry, given: list[inputs.Input]) -> set[tuple[str | None, str | bytes]]:
+    ties: set[tuple[str | None, str | bytes]] = {
+        (entry.api, item.digest) for item in given if item.label in differences.CODE
+    }
+    if entry.name and entry.name not in _COMMON_NAMES:
+        ties.add((entry.api, entry.name))
+    return ties

@@ -1,0 +1,131 @@
+"""Decides what prune, invalidate and clear take, and takes it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpucache import entries
+from gpucache.entries import Entry
+from gpucache.filters import Filters
+from gpucache.stale import Judge
+
+
+@dataclass
+class Removal:
+    """What went or, in a dry run, would go. `files` and `bytes` include what served the entries."""
+
+    entries: int = 0
+    files: int = 0
+    bytes: int = 0
+    dry_run: bool = False
+    removed: list[Entry] = field(default_factory=list, repr=False)  # `clear` lists none
+    notes: list[str] = field(default_factory=list)  # why less went than one might expect
+
+
+class Rules(NamedTuple):
+    max_size: int | None = None
+    older_than: float | None = None  # seconds since the last use
+    stale: bool = False
+    max_files: int | None = None
+    useless: bool = False  # what is damaged, or serves no result
+
+
+class Remover:
+    def __init__(self, root: str, dry_run: bool, progress: bool) -> None:
+        self._root, self._progress = root, progress
+        self._done = Removal(dry_run=dry_run)
+        self._spared: list[Entry] = []
+
+    def by_key(self, prefixes: Iterable[str]) -> Removal:
+        # All are found first, so that one wrong key changes nothing.
+        found = [entries.find(self._root, prefix) for prefix in prefixes]
+        self._take(list({entry.key: entry for entry in found}.values()))
+        return self._done
+
+    def matching(self, filters: Filters) -> Removal:
+        self._take(list(self._candidates(filters)))
+        return self._finish()
+
+    def prune(self, rules: Rules, filters: Filters) -> Removal:
+        judge, now = Judge(), time.time()
+        doomed: list[Entry] = []
+        kept: list[Entry] = []
+        for entry in self._candidates(filters):
+            age = now - entry.last_used.timestamp()
+            picked = (
+                (rules.useless and _is_useless(entry))
+                or (rules.older_than is not None and age > rules.older_than)
+                or (rules.stale and judge.is_stale(entry))
+            )
+            (doomed if picked else kept).append(entry)
+        self._done.notes += judge.notes
+        size = sum(entry.size for entry in (*doomed, *kept))
+        files = sum(entry.files for entry in (*doomed, *kept))
+        self._take(doomed)
+        kept.sort(key=lambda entry: entry.last_used, reverse=True)
+        # A manifest shrinks by its set's size, not by an even share, so one round may fall short.
+        while doomed := _oldest(kept, rules, size - self._done.bytes, files - self._done.files):
+            self._take(doomed)
+        self._spared += kept
+        return self._finish()
+
+    def everything(self) -> Removal:
+        self._remove(key for _, key in entries.files(self._root, self._task("Listing")))
+        return self._done
+
+    def _candidates(self, filters: Filters) -> Iterator[Entry]:
+        matched = False
+        for entry in entries.scan(self._root, everything=True, task=self._task("Reading")):
+            entry.meta = b""  # most of its memory
+            if filters.matches(entry):
+                matched = True
+                yield entry
+            else:
+                self._spared.append(entry)
+        if filters and not matched:
+            self._done.notes.append(filters.no_match())
+
+    def _finish(self) -> Removal:
+        """A compiler's steps go with its last entry."""
+        gone = {(entry.api, entry.compiler) for entry in self._done.removed}
+        gone -= {(entry.api, entry.compiler) for entry in self._spared if entry.kind == "result"}
+        self._take([e for e in self._spared if e.kind == "step" and (e.api, e.compiler) in gone])
+        return self._done
+
+    def _take(self, doomed: list[Entry]) -> None:
+        results = [entry for entry in doomed if entry.kind == "result"]
+        self._done.removed += results
+        if self._done.dry_run:
+            self._count(len(results), sum(e.files for e in doomed), sum(e.size for e in doomed))
+        elif doomed:
+            self._remove(entry.key for entry in doomed)
+
+    def _remove(self, keys: Iterable[str]) -> None:
+        freed = entries.remove(self._root, keys, self._task("Removing"))
+        self._count(freed.entries, freed.files, freed.bytes)
+
+    def _count(self, results: int, files: int, size: int) -> None:
+        self._done.entries += results
+        self._done.files += files
+        self._done.bytes += size
+
+    def _task(self, name: str) -> str | None:
+        return name if self._progress else None
+
+
+def _is_useless(entry: Entry) -> bool:
+    return entry.status == "damaged" or entry.kind in ("recipe", "manifest")
+
+
+def _oldest(newest_first: list[Entry], rules: Rules, size: int, files: int) -> list[Entry]:
+    """Takes from the list's end until `size` and `files` are within the rules."""
+    taken = []
+    while newest_first and (
+        (rules.max_size is not None and size > rules.max_size)
+        or (rules.max_files is not None and files > rules.max_files)
+    ):
+        taken.append(newest_first.pop())
+        size -= taken[-1].size
+        files -= taken[-1].files
+    return taken

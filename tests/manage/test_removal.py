@@ -1,0 +1,228 @@
+"""prune, invalidate, clear and verify."""
+
+import json
+import os
+
+import pytest
+
+from gpucache import Filters, Store, devices
+from support.box import GPUCACHE, finish
+from support.nvrtc import including, program
+
+
+def test_invalidate_makes_exactly_that_compile_again(nvrtc, shelf):
+    one, other = program(name="one.cu"), program(name="other.cu")
+    nvrtc.cached(one, other)
+    before = shelf.bytes_on_disk()
+    planned = shelf.json("invalidate", "--name", "ONE*", "--dry-run")
+    assert shelf.bytes_on_disk() == before
+    assert shelf.json("invalidate", planned["keys"][0][:10]) == {**planned, "dry_run": False}
+    assert (planned["entries"], planned["bytes"]) == (1, before - shelf.bytes_on_disk())
+    nvrtc.hits(other)
+    nvrtc.misses(one)
+
+
+@pytest.mark.parametrize("field", ["api", "driver", "device", "target", "compiler", "name"])
+def test_invalidate_by_each_filter(box, shelf, field):
+    shelf.add(**{"name": "gone", field: "old 1"})
+    shelf.add(**{"name": "kept", field: "kept"})
+    assert "Removed 1 entry and freed" in box.gpucache("invalidate", f"--{field}", "Old*").stdout
+    assert shelf.names() == ["kept"]
+
+
+def test_a_wrong_selector_removes_nothing(box, shelf):
+    key = shelf.add("k")
+    assert "clear" in box.gpucache("invalidate", code=2).stderr
+    box.gpucache("invalidate", "", code=2)
+    box.gpucache("invalidate", key, "--api", "vulkan", code=2)
+    box.gpucache("invalidate", key, "0" * 32, code=1)
+    for command in ("invalidate", "prune"):
+        assert "can be 'k'" in box.gpucache(command, "--name", "").stderr
+    for option, example in (("--max-size", "10GiB"), ("--older-than", "30d")):
+        for value in ("10", ""):
+            assert example in box.gpucache("prune", option, value, code=2).stderr
+    assert shelf.names() == ["k"]
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [
+        ([], "abcd"),
+        (["--older-than", "30d"], "abc"),
+        (["--older-than", "2 weeks"], "ab"),
+        (["--max-size", "10G"], "abcd"),
+        (["--max-size", "10 gb"], "abcd"),
+        (["--max-size", "1.5GiB"], "abcd"),
+        (["--max-size", "25 kB"], "ab"),
+        (["--max-size", "0B"], ""),
+        (["--api", "vulkan"], "ad"),
+        (["--api", "vulkan", "--max-size", "15k"], "abd"),
+        (["--api", "vulkan", "--older-than", "2 weeks"], "abd"),
+        (["--older-than", "30d", "--max-size", "15k"], "a"),
+    ],
+)
+def test_prune(shelf, words, left):
+    for name, api, days in (
+        ("a", "nvrtc", 0),
+        ("b", "vulkan", 5),
+        ("c", "vulkan", 20),
+        ("d", "nvrtc", 40),
+    ):
+        shelf.add(name, api, size=10000, days=days)
+    before = shelf.bytes_on_disk()
+    done = shelf.json("prune", *words)
+    assert "".join(shelf.names()) == left
+    assert (done["entries"], done["bytes"]) == (4 - len(left), before - shelf.bytes_on_disk())
+
+
+def test_a_bare_prune_meets_the_caps_and_takes_what_is_useless(box, shelf):
+    shelf.damage(shelf.add("damaged"))
+    shelf.add("leftover", kind="recipe")
+    for days in range(3):
+        shelf.add(str(days), days=days)
+    box.gpucache("prune", env={"GPUCACHE_MAX_FILES": "2"})
+    assert (shelf.names(), box.stats()["files"]) == (["0", "1"], 2)
+
+
+def test_steps_go_with_their_compilers_last_entry(box, shelf):
+    for compiler in ("12", "13"):
+        shelf.add(api="nvjitlink", kind="step", compiler=compiler)
+        shelf.add(f"a{compiler}", "nvjitlink", compiler=compiler)
+        shelf.add(f"b{compiler}", "nvjitlink", compiler=compiler)
+    box.gpucache("invalidate", "--name", "a*")
+    assert len(box.files("step")) == 2
+    assert shelf.json("invalidate", "--name", "b12")["entries"] == 1
+    assert len(box.files("step")) == 1
+    box.gpucache("invalidate", "--api", "nvjitlink")
+    assert shelf.bytes_on_disk() == 0
+
+
+H100 = devices.Device("cuda", "NVIDIA H100", "580.1", target="sm_90")
+LAVAPIPE = devices.Device("vulkan", "llvmpipe (LLVM 15)", "0.0.1", device_id="soft")
+
+
+@pytest.fixture
+def cuda_entries(shelf, monkeypatch):
+    """No test machine has a CUDA driver, so the probe's answer is given."""
+    shelf.add("current", "cuda-jit", driver="580.1", target="sm_90a")
+    shelf.add("old driver", "opencl", driver="575.2", target="sm_90")
+    shelf.add("other card", "cuda-jit", driver="580.1", target="sm_80")
+    shelf.add("no driver", "nvrtc", target="sm_90")
+    shelf.add("pipeline", "vulkan", driver="580.1", device="NVIDIA A100", device_id="a100")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(devices, "probe", lambda: devices.Probe([H100, LAVAPIPE]))
+    return Store(shelf.root)
+
+
+def test_stale_takes_only_what_it_is_sure_of(cuda_entries, monkeypatch):
+    done = cuda_entries.prune(stale=True, dry_run=True)
+    assert sorted(entry.name for entry in done.removed) == ["old driver", "other card"]
+    assert "no GPU is visible" in done.notes[0]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert [e.name for e in cuda_entries.prune(stale=True, dry_run=True).removed] == ["old driver"]
+    monkeypatch.setattr(devices, "probe", lambda: devices.Probe(failures={"cuda": "it crashed"}))
+    done = cuda_entries.prune(stale=True)
+    assert (done.files, "it crashed" in done.notes[0]) == (0, True)
+
+
+def test_a_device_selects_the_drivers_compiles_for_its_target(cuda_entries):
+    found = cuda_entries.entries(Filters(device="*h100"))
+    assert sorted(entry.name for entry in found) == ["current", "old driver"]
+
+
+def test_clear_asks_on_a_terminal(box, shelf, terminal):
+    shelf.add("k")
+    shelf.add(kind="step")
+    for typed in ("\n", "n\n", "\x04"):
+        code, screen = terminal("clear", typed=typed)
+        assert (code, "Remove 1 entry" in screen, shelf.names()) == (1, True, ["k"])
+    assert terminal("clear", typed="y\n")[0] == 0
+    assert (shelf.bytes_on_disk(), box.stats()["bytes"]) == (0, 0)
+    shelf.add("k")
+    assert "Removed 1 entry" in terminal("clear", "--yes")[1]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["clear"],
+        ["prune", "--max-size", "0B"],
+        ["invalidate", "--api", "*"],
+        ["verify", "--repair"],
+    ],
+)
+def test_only_our_own_files_are_ever_removed(box, shelf, words):
+    shelf.damage(shelf.add("k", key="aa" * 16, recipe=[("source", b"x")]))
+    elsewhere = box.write(f"elsewhere/{'bb' * 16}.result", "mine")
+    shards = box.store / "store-v1"
+    (shards / "bb").symlink_to(elsewhere.parent)
+    link = shards / "aa" / f"aa{'cc' * 15}.result"
+    link.symlink_to(elsewhere)
+    (shards / "aa" / f"aa{'dd' * 15}.result").mkdir()
+    strangers = [box.store / "thesis.tex", shards / "notes", shards / "aa" / f"{'aa' * 16}.txt"]
+    for path in strangers:
+        path.write_text("mine")
+    box.gpucache(*words)
+    assert not shelf.path("aa" * 16).exists()
+    assert {path.read_text() for path in (*strangers, elsewhere, link)} == {"mine"}
+
+
+def test_a_store_that_is_a_link_is_refused(box, shelf):
+    shelf.add("k")
+    (box.store / "store-v1").rename(box.work / "moved")
+    (box.store / "store-v1").symlink_to(box.work / "moved")
+    assert "can't open" in box.gpucache("clear", code=1).stderr
+    assert len(list(box.work.glob("moved/??/*"))) == 1
+
+
+@pytest.mark.parametrize("kind", ["result", "recipe", "manifest"])
+def test_verify_finds_and_repairs(nvrtc, shelf, kind):
+    box = nvrtc.box
+    nvrtc.cached(program())
+    assert "all sound" in box.gpucache("verify").stdout
+    (path,) = box.files(kind)
+    os.truncate(path, 50)
+    assert f"{path.name}: damaged" in box.gpucache("verify", code=1).stdout
+    assert path.exists()
+    assert shelf.json("verify", "--repair")["ok"]
+    assert not path.exists()
+    assert box.stats()["bytes"] == shelf.bytes_on_disk()
+    assert nvrtc.cached(program())["compiled"] == (kind != "recipe")
+    assert box.counts()[3] == 0
+
+
+def test_f5_removal_while_apps_compile_fails_nobody(nvrtc):
+    box = nvrtc.box
+    box.write("v.h", "#define VALUE 1\n")
+    jobs = [including("v.h", options=["-I.", f"-DN={n % 5}"]) for n in range(40)]
+    expected = nvrtc.bare(*jobs[:5]) * 8
+    apps = [nvrtc.start(*jobs, stdout=(box.work / str(n)).open("w")) for n in range(3)]
+    cleaner = box.start(*GPUCACHE, "verify", "--repair")
+    store, removed = Store(box.store), 0
+    while any(app.poll() is None for app in apps):
+        removed += store.clear().entries + store.prune(max_size="4k").entries
+        removed += store.invalidate(filters=Filters(api="nvrtc")).entries
+    finish(cleaner)
+    for n, app in enumerate(apps):
+        assert finish(app).stderr == ""
+        assert json.loads((box.work / str(n)).read_text())["seen"] == expected
+    assert removed > 5
+    assert store.verify().ok
+    assert (store.stats().errors, store.stats().bytes) == (
+        0,
+        sum(p.stat().st_size for p in box.store.glob("store-v1/??/*")),
+    )
+
+
+def test_f8_a_cycle_a_little_over_the_cap_still_hits(nvrtc):
+    box = nvrtc.box
+    jobs = [program(options=[f"-DVALUE={n}", "-arch=compute_80"]) for n in range(100)]
+    nvrtc.cached(*jobs)
+    cap = {"GPUCACHE_MAX_SIZE": f"{int(box.stats()['bytes'] / 1.2)}B"}
+    box.gpucache("clear")
+    nvrtc.cached(*jobs, env=cap)
+    nvrtc.cached(*jobs * 4, env=cap)
+    hits, misses, _, _ = box.counts("--last")
+    assert hits >= misses > 0
+    assert "raise GPUCACHE_MAX_SIZE" in box.gpucache("stats", env=cap).stdout
+    assert "evicted" in box.gpucache("explain", env=cap).stdout

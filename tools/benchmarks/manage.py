@@ -1,0 +1,98 @@
+"""The managing commands on a large store, beside an empty one and beside reading every file."""
+
+import os
+import random
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from benchmarks._harness import GPUCACHE, Bench, Command, Row, Target
+from gpucache import _native, entries
+from gpucache._core import ffi, lib
+from gpucache.settings import Settings
+
+SIZES = (10_000, 100_000)
+ROUNDS = 3
+
+
+def _fill(root: Path, count: int) -> None:
+    """Entries shaped like a framework's small kernels, each with a recipe and a recorded miss."""
+    chance, now = random.Random(count), time.time()
+    config = Settings({"dir": str(root), "run_id": "fill"}).to_native()
+    options = [
+        ("option", bytes(16) + b"-I/usr/lib/python3/site-packages/include/%d" % n) for n in range(8)
+    ]
+    given = _native.pack_fields([("source", bytes(16)), *options])
+    api, reason = ffi.new("char[]", b"cuda-jit"), ffi.new("char[]", b"not-found")
+    miss = ffi.new("gc_event *", {"outcome": lib.GC_MISS, "api": api, "reason": reason})[0]
+    for shard in range(lib.GC_SHARDS):
+        (root / "store-v1" / f"{shard:02x}").mkdir(parents=True)
+    for number in range(count):
+        key, used = chance.randbytes(16).hex(), now - chance.uniform(0, 60 * 86400)
+        facts = {"api": "cuda-jit", "name": f"kernel_{number}", "driver": f"58{number % 3}.1"}
+        facts |= {"target": "sm_90", "compile_ns": "250000000"}
+        meta = [*((label, text.encode()) for label, text in facts.items()), ("inputs", given)]
+        for kind, size in (("result", 3000), ("recipe", 400)):
+            path = f"{root}/store-v1/{key[:2]}/{key}.{kind}"
+            contents = entries.Contents(kind, key, meta, [("data", chance.randbytes(size))])
+            with open(path, "wb") as file:
+                file.write(entries.seal(contents))
+            os.utime(path, (used, used))
+        lib.gc_journal_add(config, miss)
+
+
+def _timed(command: Command, environ: Mapping[str, str], peaks: list[float]) -> float:
+    start = time.perf_counter()
+    child = subprocess.Popen(command, env=environ, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    peaks.append(usage.ru_maxrss * 1024 / 1e6)
+    return time.perf_counter() - start
+
+
+def _commands(bench: Bench, count: int) -> dict[str, tuple[float, float, float]]:
+    """By case: its seconds, those of its baseline, and its peak in MB."""
+    root = bench.folder() / "store"
+    _fill(root, count)
+    # Else the kernel would write the store out while the commands are timed.
+    os.sync()
+    environ, rounds = bench.environ(GPUCACHE_DIR=root), min(bench.rounds, ROUNDS)
+    empty = bench.environ(GPUCACHE_DIR=bench.folder())
+    bench.output([*GPUCACHE, "stats"], environ)
+    read_all = ["sh", "-c", 'find "$GPUCACHE_DIR" -type f | xargs cat']
+
+    def pair(
+        words: str, baseline: Command, its: Mapping[str, str], n: int
+    ) -> tuple[float, float, float]:
+        peaks: list[float] = []
+        columns = {
+            "baseline": lambda: _timed(baseline, its, []),
+            "ours": lambda: _timed([*GPUCACHE, *words.split()], environ, peaks),
+        }
+        seconds = bench.side_by_side(columns, n)
+        return seconds["ours"], seconds["baseline"], max(peaks)
+
+    found = {"stats": pair("stats", [*GPUCACHE, "stats"], empty, bench.rounds)}
+    for words in ("inspect --json", "prune"):
+        found[words] = pair(words, read_all, environ, rounds)
+    # This takes half of the store, and so runs once.
+    found["prune --older-than 30d"] = pair("prune --older-than 30d", read_all, environ, 1)
+    shutil.rmtree(root)
+    return found
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    small, large = (_commands(bench, count) for count in SIZES)
+    for case, (seconds, baseline, peak) in large.items():
+        against, limit = ("an empty store", 2) if case == "stats" else ("find | xargs cat", 5)
+        targets = [
+            Target(f"over {against}", seconds / baseline, limit),
+            Target(f"over {SIZES[0]:,} entries", seconds / small[case][0], 12),
+            Target("peak memory", peak, 300, unit=" MB"),
+        ]
+        columns = {f"{SIZES[0]:,}": small[case][0], f"{SIZES[1]:,}": seconds, "baseline": baseline}
+        yield Row(case, {**columns}, targets)
