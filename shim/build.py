@@ -8,10 +8,12 @@ from cffi import FFI
 from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 
+import vulkan_headers
 from toolchain import LINK_FLAGS, ROOT, Toolchain
 
 SHIM = ROOT / "shim"
 PRELOAD = "libgpucache-preload.so"
+LAYER = "libgpucache-vulkan.so"
 
 
 def bound_headers() -> dict[str, str]:
@@ -42,8 +44,16 @@ def build_preload(toolchain: Toolchain, folder: Path) -> None:
     toolchain.link_guest(folder / PRELOAD, objects, SHIM / "preload.map")
 
 
+def build_layer(toolchain: Toolchain, folder: Path) -> None:
+    headers = vulkan_headers.write(ROOT / "build" / "vulkan-headers")
+    objects = toolchain.compile(sorted(SHIM.glob("vulkan/*.c")), [f"-isystem{headers}"])
+    # The loader unloads a layer with each instance; ours keeps its settings and its run id.
+    inputs = [*objects, *toolchain.core(), "-Wl,-z,nodelete"]
+    toolchain.link_guest(folder / LAYER, inputs, SHIM / "vulkan" / "layer.map")
+
+
 # Each library that goes into apps, and what builds it into a folder.
-GUESTS = {PRELOAD: build_preload}
+GUESTS = {PRELOAD: build_preload, LAYER: build_layer}
 
 
 class BuildExt(build_ext):

@@ -1,5 +1,6 @@
 """Vulkan's devices. The names match those of shim/vulkan/identity.c; a test holds them together."""
 
+from importlib import import_module
 from typing import Any
 
 from gpucache.devices.child import NoAnswer
@@ -37,7 +38,7 @@ def describe(properties: Any) -> dict[str, Any]:
 
 def answer() -> list[dict[str, Any]]:
     try:
-        import vulkan as vk
+        vk = import_module("vulkan")
     except ImportError:
         raise NoAnswer("the vulkan package is missing: pip install vulkan") from None
     except OSError:

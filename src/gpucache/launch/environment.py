@@ -13,6 +13,8 @@ _SEPARATORS = " :"
 _UNSAFE = _SEPARATORS + "$"
 # gcc's ASan aborts behind any preload without this.
 _ASAN_OPTION = "verify_asan_link_order=0"
+# What the Vulkan loader searches while XDG_DATA_DIRS is unset. Without them it finds no driver.
+_DEFAULT_DATA_DIRS = "/usr/local/share:/usr/share"
 
 
 def original() -> dict[str, str]:
@@ -36,6 +38,9 @@ def additions(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
     asan = environ.get("ASAN_OPTIONS", "")
     if _ASAN_OPTION not in asan:
         added["ASAN_OPTIONS"] = f"{asan}:{_ASAN_OPTION}".lstrip(":")
+    data_dirs, ours = environ.get("XDG_DATA_DIRS") or _DEFAULT_DATA_DIRS, loadable_path("share")
+    added["XDG_DATA_DIRS"] = data_dirs if ours in data_dirs.split(":") else f"{data_dirs}:{ours}"
+    added["GPUCACHE_VULKAN"] = "1"
     return added
 
 

@@ -1,0 +1,113 @@
+#include "app_cache.h"
+
+#include "blob.h"
+
+typedef struct {
+    pthread_mutex_t mutex; /* for the companion and `copied_size` */
+    VkPipelineCache companion;
+    size_t copied_size; /* of the app's cache, when it was last copied into the companion */
+    _Atomic bool has_data;
+} app_cache;
+
+static app_cache *state_of(const object *cache) {
+    return (app_cache *)cache->data;
+}
+
+static object *find(layer_device *device, VkPipelineCache handle) {
+    return objects_find(&device->objects, VK_OBJECT_TYPE_PIPELINE_CACHE, handle);
+}
+
+bool app_cache_has_data(const object *cache) {
+    return state_of(cache)->has_data;
+}
+
+void app_cache_absorb(layer_device *device, object *cache, VkPipelineCache own) {
+    app_cache *state = state_of(cache);
+    pthread_mutex_lock(&state->mutex);
+    bool first = !state->companion;
+    if (first)
+        state->companion = own;
+    else
+        device->next.MergePipelineCaches(device->handle, state->companion, 1, &own);
+    pthread_mutex_unlock(&state->mutex);
+    if (!first)
+        blob_close(device, own, object_allocator(cache));
+}
+
+void app_cache_end(layer_device *device, object *cache) {
+    blob_close(device, state_of(cache)->companion, object_allocator(cache));
+}
+
+VkResult layer_CreatePipelineCache(VkDevice handle, const VkPipelineCacheCreateInfo *info,
+                                   const VkAllocationCallbacks *allocator, VkPipelineCache *cache) {
+    layer_device *device = registry_find(handle);
+    VkResult result = device->next.CreatePipelineCache(handle, info, allocator, cache);
+    if (result != VK_SUCCESS)
+        return result;
+    /* The driver's own size, since it drops data from before an update. */
+    bool has_data = info->initialDataSize && blob_has_content(device, blob_size(device, *cache));
+    app_cache state = {PTHREAD_MUTEX_INITIALIZER, .has_data = has_data};
+    object *item = objects_new(&device->objects, allocator, gc_span_of(&state, sizeof state));
+    if (item)
+        objects_add(&device->objects, VK_OBJECT_TYPE_PIPELINE_CACHE, *cache, item);
+    return result;
+}
+
+void layer_DestroyPipelineCache(VkDevice handle, VkPipelineCache cache,
+                                const VkAllocationCallbacks *allocator) {
+    layer_device *device = registry_find(handle);
+    object *item = find(device, cache);
+    if (item && item->creations == 1)
+        app_cache_end(device, item);
+    objects_remove(&device->objects, VK_OBJECT_TYPE_PIPELINE_CACHE, cache);
+    device->next.DestroyPipelineCache(handle, cache, allocator);
+}
+
+/* Brings the companion up to date with the app's cache. False if it can't stand for both. */
+static bool catch_up(layer_device *device, object *item, VkPipelineCache cache) {
+    app_cache *state = state_of(item);
+    if (!state->companion)
+        return false;
+    size_t size = blob_size(device, cache);
+    if (size != state->copied_size && blob_has_content(device, size) &&
+        !blob_copy(device, state->companion, object_allocator(item), cache))
+        return false;
+    state->copied_size = size;
+    return true;
+}
+
+VkResult layer_GetPipelineCacheData(VkDevice handle, VkPipelineCache cache, size_t *size,
+                                    void *data) {
+    layer_device *device = registry_find(handle);
+    object *item = find(device, cache);
+    if (!item)
+        return device->next.GetPipelineCacheData(handle, cache, size, data);
+    app_cache *state = state_of(item);
+    pthread_mutex_lock(&state->mutex);
+    VkPipelineCache whole = catch_up(device, item, cache) ? state->companion : cache;
+    VkResult result = device->next.GetPipelineCacheData(handle, whole, size, data);
+    pthread_mutex_unlock(&state->mutex);
+    return result;
+}
+
+/* During this call the app vouches that `target` may be written. */
+VkResult layer_MergePipelineCaches(VkDevice handle, VkPipelineCache target, uint32_t count,
+                                   const VkPipelineCache *sources) {
+    layer_device *device = registry_find(handle);
+    VkResult result = device->next.MergePipelineCaches(handle, target, count, sources);
+    object *into = find(device, target);
+    if (result != VK_SUCCESS || !into)
+        return result;
+    for (uint32_t i = 0; i < count; i++) {
+        object *from = find(device, sources[i]);
+        if (!from)
+            continue;
+        app_cache *state = state_of(from);
+        pthread_mutex_lock(&state->mutex);
+        if (state->companion)
+            blob_copy(device, target, object_allocator(into), state->companion);
+        pthread_mutex_unlock(&state->mutex);
+    }
+    state_of(into)->has_data = true;
+    return result;
+}

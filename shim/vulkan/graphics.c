@@ -1,0 +1,197 @@
+/* The fixed state of a graphics pipeline. Vulkan ignores whole structures and single members in
+ * many cases, and apps do leave garbage in them, so each is read only where it must be valid.
+ * Numbers that drivers put in registers (viewports, depth bias, references) are left out. */
+#include "pipeline.h"
+
+#include "chain.h"
+#include "track.h"
+
+typedef VkGraphicsPipelineCreateInfo graphics_info;
+
+static bool is_dynamic(const graphics_info *info, VkDynamicState state) {
+    const VkPipelineDynamicStateCreateInfo *dynamic = info->pDynamicState;
+    for (uint32_t i = 0; dynamic && i < dynamic->dynamicStateCount; i++)
+        if (dynamic->pDynamicStates[i] == state)
+            return true;
+    return false;
+}
+
+#define DYNAMIC(state) is_dynamic(info, VK_DYNAMIC_STATE_##state)
+#define UNLESS(state, value) (DYNAMIC(state) ? 0 : (uint32_t)(value))
+
+static void encode_vertex_input(encoder *e, const graphics_info *info) {
+    const VkPipelineVertexInputStateCreateInfo *input = info->pVertexInputState;
+    if (input && !DYNAMIC(VERTEX_INPUT_EXT)) {
+        for (uint32_t i = 0; i < input->vertexBindingDescriptionCount; i++) {
+            const VkVertexInputBindingDescription *b = &input->pVertexBindingDescriptions[i];
+            PUT_WORDS(&e->out, "binding", b->binding, b->inputRate,
+                      UNLESS(VERTEX_INPUT_BINDING_STRIDE, b->stride));
+        }
+        PUT_ARRAY(&e->out, "attributes", input->pVertexAttributeDescriptions,
+                  input->vertexAttributeDescriptionCount);
+        encode_chain(e, input->pNext);
+    }
+    const VkPipelineInputAssemblyStateCreateInfo *assembly = info->pInputAssemblyState;
+    /* With both dynamic, some devices ignore the structure. */
+    if (assembly && !(DYNAMIC(PRIMITIVE_TOPOLOGY) && DYNAMIC(PRIMITIVE_RESTART_ENABLE))) {
+        PUT_WORDS(&e->out, "assembly", assembly->topology,
+                  UNLESS(PRIMITIVE_RESTART_ENABLE, assembly->primitiveRestartEnable));
+        encode_chain(e, assembly->pNext);
+    }
+}
+
+static void encode_tessellation(encoder *e, const graphics_info *info) {
+    const VkPipelineTessellationStateCreateInfo *state = info->pTessellationState;
+    if (state && !DYNAMIC(PATCH_CONTROL_POINTS_EXT)) {
+        PUT_WORDS(&e->out, "tessellation", state->patchControlPoints);
+        encode_chain(e, state->pNext);
+    }
+}
+
+/* Returns whether fragments may be made. */
+static bool encode_rasterization(encoder *e, const graphics_info *info) {
+    const VkPipelineRasterizationStateCreateInfo *state = info->pRasterizationState;
+    if (!state)
+        return true;
+    bool discards = UNLESS(RASTERIZER_DISCARD_ENABLE, state->rasterizerDiscardEnable);
+    PUT_WORDS(
+        &e->out, "rasterization", discards, UNLESS(DEPTH_CLAMP_ENABLE_EXT, state->depthClampEnable),
+        UNLESS(POLYGON_MODE_EXT, state->polygonMode), UNLESS(CULL_MODE, state->cullMode),
+        UNLESS(FRONT_FACE, state->frontFace), UNLESS(DEPTH_BIAS_ENABLE, state->depthBiasEnable));
+    encode_chain(e, state->pNext);
+    return !discards;
+}
+
+static void encode_samples(encoder *e, const graphics_info *info) {
+    const VkPipelineViewportStateCreateInfo *viewport = info->pViewportState;
+    if (viewport) {
+        PUT_WORDS(&e->out, "viewports", UNLESS(VIEWPORT_WITH_COUNT, viewport->viewportCount));
+        encode_chain(e, viewport->pNext);
+    }
+    const VkPipelineMultisampleStateCreateInfo *state = info->pMultisampleState;
+    if (state) {
+        PUT_WORDS(&e->out, "multisample", state->sampleShadingEnable,
+                  UNLESS(RASTERIZATION_SAMPLES_EXT, state->rasterizationSamples),
+                  UNLESS(ALPHA_TO_COVERAGE_ENABLE_EXT, state->alphaToCoverageEnable),
+                  UNLESS(ALPHA_TO_ONE_ENABLE_EXT, state->alphaToOneEnable));
+        if (state->sampleShadingEnable)
+            gc_field_put(&e->out, "shading", gc_span_of(&state->minSampleShading, sizeof(float)));
+        encode_chain(e, state->pNext);
+    }
+}
+
+static void encode_depth_stencil(encoder *e, const graphics_info *info) {
+    const VkPipelineDepthStencilStateCreateInfo *state = info->pDepthStencilState;
+    if (!state)
+        return;
+    bool depth = UNLESS(DEPTH_TEST_ENABLE, state->depthTestEnable);
+    bool stencil = UNLESS(STENCIL_TEST_ENABLE, state->stencilTestEnable);
+    PUT_WORDS(&e->out, "tests", state->flags, depth, stencil,
+              UNLESS(DEPTH_WRITE_ENABLE, state->depthWriteEnable),
+              UNLESS(DEPTH_COMPARE_OP, depth ? state->depthCompareOp : 0),
+              UNLESS(DEPTH_BOUNDS_TEST_ENABLE, state->depthBoundsTestEnable));
+    const VkStencilOpState *faces[] = {&state->front, &state->back};
+    for (size_t i = 0; stencil && !DYNAMIC(STENCIL_OP) && i < GC_COUNT(faces); i++)
+        PUT_WORDS(&e->out, "stencil", faces[i]->failOp, faces[i]->passOp, faces[i]->depthFailOp,
+                  faces[i]->compareOp);
+    encode_chain(e, state->pNext);
+}
+
+static void encode_blend(encoder *e, const graphics_info *info) {
+    const VkPipelineColorBlendStateCreateInfo *state = info->pColorBlendState;
+    if (!state)
+        return;
+    bool logic = UNLESS(LOGIC_OP_ENABLE_EXT, state->logicOpEnable);
+    PUT_WORDS(&e->out, "logic", state->flags, logic,
+              UNLESS(LOGIC_OP_EXT, logic ? state->logicOp : 0));
+    encode_chain(e, state->pNext);
+    bool any_equation = DYNAMIC(COLOR_BLEND_EQUATION_EXT) || DYNAMIC(COLOR_BLEND_ADVANCED_EXT);
+    if (!state->pAttachments ||
+        (any_equation && DYNAMIC(COLOR_BLEND_ENABLE_EXT) && DYNAMIC(COLOR_WRITE_MASK_EXT)))
+        return;
+    for (uint32_t i = 0; i < state->attachmentCount; i++) {
+        const VkPipelineColorBlendAttachmentState *a = &state->pAttachments[i];
+        bool blends = DYNAMIC(COLOR_BLEND_ENABLE_EXT) || a->blendEnable;
+        PUT_WORDS(&e->out, "attachment", blends, UNLESS(COLOR_WRITE_MASK_EXT, a->colorWriteMask));
+        if (blends && !any_equation)
+            PUT_WORDS(&e->out, "equation", a->srcColorBlendFactor, a->dstColorBlendFactor,
+                      a->colorBlendOp, a->srcAlphaBlendFactor, a->dstAlphaBlendFactor,
+                      a->alphaBlendOp);
+    }
+}
+
+static void encode_local_read(encoder *e, const graphics_info *info) {
+    const VkRenderingAttachmentLocationInfo *locations =
+        chain_find(info->pNext, STYPE(RENDERING_ATTACHMENT_LOCATION_INFO));
+    const VkRenderingInputAttachmentIndexInfo *inputs =
+        chain_find(info->pNext, STYPE(RENDERING_INPUT_ATTACHMENT_INDEX_INFO));
+    if (locations)
+        PUT_ARRAY(&e->out, "locations", locations->pColorAttachmentLocations,
+                  locations->colorAttachmentCount);
+    if (inputs) {
+        PUT_ARRAY(&e->out, "inputs", inputs->pColorAttachmentInputIndices,
+                  inputs->colorAttachmentCount);
+        PUT_ARRAY(&e->out, "depth_input", inputs->pDepthInputAttachmentIndex, 1);
+        PUT_ARRAY(&e->out, "stencil_input", inputs->pStencilInputAttachmentIndex, 1);
+    }
+}
+
+/* Returns which kinds of attachment the pipeline writes. */
+static unsigned encode_attachments(encoder *e, const graphics_info *info, bool rasterizes) {
+    if (info->renderPass) {
+        const object *pass = encode_find(e, VK_OBJECT_TYPE_RENDER_PASS, info->renderPass);
+        if (!pass)
+            return 0;
+        gc_field_put(&e->out, "render_pass", gc_span_of(&pass->digest, sizeof pass->digest));
+        PUT_WORDS(&e->out, "subpass", info->subpass);
+        gc_span uses = gc_field_get(object_data(pass), "uses");
+        return rasterizes && info->subpass < uses.size ? uses.data[info->subpass] : 0;
+    }
+    const VkPipelineRenderingCreateInfo *rendering =
+        chain_find(info->pNext, STYPE(PIPELINE_RENDERING_CREATE_INFO));
+    PUT_WORDS(&e->out, "view_mask", rendering ? rendering->viewMask : 0);
+    if (!rendering || !rasterizes)
+        return 0;
+    const VkFormat *colors = rendering->pColorAttachmentFormats;
+    VkFormat depth = rendering->depthAttachmentFormat, stencil = rendering->stencilAttachmentFormat;
+    PUT_ARRAY(&e->out, "colors", colors, rendering->colorAttachmentCount);
+    PUT_WORDS(&e->out, "depth_stencil", depth, stencil);
+    encode_local_read(e, info);
+    unsigned uses = depth || stencil ? USES_DEPTH : 0;
+    for (uint32_t i = 0; colors && i < rendering->colorAttachmentCount; i++)
+        uses |= colors[i] ? USES_COLOR : 0;
+    return uses;
+}
+
+void graphics_add_state(encoder *e, gc_ticket *ticket, const graphics_info *info) {
+    VkShaderStageFlags stages = 0;
+    for (uint32_t i = 0; i < info->stageCount; i++)
+        stages |= info->pStages[i].stage;
+
+    const VkPipelineDynamicStateCreateInfo *dynamic = info->pDynamicState;
+    if (dynamic) {
+        PUT_ARRAY(&e->out, "states", dynamic->pDynamicStates, dynamic->dynamicStateCount);
+        encode_chain(e, dynamic->pNext);
+    }
+    pipeline_add_input(e, ticket, "dynamic_state", GC_IN_KEY);
+
+    if (stages & VK_SHADER_STAGE_VERTEX_BIT)
+        encode_vertex_input(e, info);
+    if (stages & VK_SHADER_STAGE_TESSELLATION_CONTROL_BIT)
+        encode_tessellation(e, info);
+    pipeline_add_input(e, ticket, "vertex_input", GC_IN_KEY);
+
+    bool rasterizes = encode_rasterization(e, info);
+    if (rasterizes)
+        encode_samples(e, info);
+    pipeline_add_input(e, ticket, "rasterization", GC_IN_KEY);
+
+    unsigned uses = encode_attachments(e, info, rasterizes);
+    pipeline_add_input(e, ticket, "attachments", GC_IN_KEY);
+    if (uses & USES_DEPTH)
+        encode_depth_stencil(e, info);
+    pipeline_add_input(e, ticket, "depth_stencil", GC_IN_KEY);
+    if (uses & USES_COLOR)
+        encode_blend(e, info);
+    pipeline_add_input(e, ticket, "blend", GC_IN_KEY);
+}

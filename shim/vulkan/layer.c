@@ -1,0 +1,111 @@
+/* The loader's way in, and instances. */
+#include "layer.h"
+
+#include "chain.h"
+#include "recipe.h"
+#include "settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const loader_link *layer_take_link(const void *chain, VkStructureType type) {
+    CHAIN_EACH(item, chain) {
+        loader_create_info *info = (loader_create_info *)item;
+        if (item->sType == type && info->function == LOADER_LINK_INFO && info->link) {
+            const loader_link *ours = info->link;
+            info->link = ours->next;
+            return ours;
+        }
+    }
+    return NULL;
+}
+
+static VkResult create_instance(const VkInstanceCreateInfo *info,
+                                const VkAllocationCallbacks *allocator, VkInstance *handle) {
+    const loader_link *link = layer_take_link(info->pNext, STYPE(LOADER_INSTANCE_CREATE_INFO));
+    if (!link)
+        return VK_ERROR_INITIALIZATION_FAILED;
+    layer_instance *self = calloc(1, sizeof *self);
+    if (!self)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    self->get_proc = link->get_instance_proc;
+    PFN_vkCreateInstance create = (PFN_vkCreateInstance)self->get_proc(NULL, "vkCreateInstance");
+    VkResult result = create(info, allocator, handle);
+    if (result != VK_SUCCESS) {
+        free(self);
+        return result;
+    }
+
+#define LOAD(name) self->name = (PFN_vk##name)self->get_proc(*handle, "vk" #name)
+    LOAD(DestroyInstance);
+    LOAD(GetPhysicalDeviceProperties);
+    LOAD(EnumerateDeviceExtensionProperties);
+    self->handle = *handle;
+    self->api_version = info->pApplicationInfo ? info->pApplicationInfo->apiVersion : 0;
+    for (uint32_t i = 0; i < info->enabledExtensionCount; i++)
+        self->has_properties2 |=
+            !strcmp(info->ppEnabledExtensionNames[i], "VK_KHR_get_physical_device_properties2");
+    if (!layer_settings()->disable)
+        recipe_of_instance(&self->recipe, info);
+    registry_add(&self->link, *handle);
+    return result;
+}
+
+static void destroy_instance(VkInstance handle, const VkAllocationCallbacks *allocator) {
+    layer_instance *self = handle ? registry_remove(handle) : NULL;
+    if (!self)
+        return;
+    self->DestroyInstance(handle, allocator);
+    gc_buf_free(&self->recipe);
+    free(self);
+}
+
+typedef struct {
+    const char *name;
+    PFN_vkVoidFunction function;
+} wrapper;
+
+static PFN_vkVoidFunction find_wrapper(const wrapper *table, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(table[i].name, name))
+            return table[i].function;
+    return NULL;
+}
+
+static PFN_vkVoidFunction get_device_proc(VkDevice handle, const char *name) {
+#define ROW(name) {"vk" #name, (PFN_vkVoidFunction)layer_##name},
+    static const wrapper table[] = {WRAPPED_CALLS(ROW)};
+    if (!strcmp(name, "vkGetDeviceProcAddr"))
+        return (PFN_vkVoidFunction)get_device_proc;
+    const layer_device *device = handle ? registry_find(handle) : NULL;
+    PFN_vkVoidFunction next = device ? device->get_proc(handle, name) : NULL;
+    /* A call that the device lacks stays absent. */
+    if (!next || (layer_settings()->disable && strcmp(name, "vkDestroyDevice")))
+        return next;
+    PFN_vkVoidFunction ours = find_wrapper(table, GC_COUNT(table), name);
+    return ours ? ours : next;
+}
+
+static PFN_vkVoidFunction get_instance_proc(VkInstance handle, const char *name) {
+    static const wrapper table[] = {
+        {"vkGetInstanceProcAddr", (PFN_vkVoidFunction)get_instance_proc},
+        {"vkGetDeviceProcAddr", (PFN_vkVoidFunction)get_device_proc},
+        {"vkCreateInstance", (PFN_vkVoidFunction)create_instance},
+        {"vkDestroyInstance", (PFN_vkVoidFunction)destroy_instance},
+        {"vkCreateDevice", (PFN_vkVoidFunction)layer_CreateDevice},
+    };
+    PFN_vkVoidFunction ours = find_wrapper(table, GC_COUNT(table), name);
+    const layer_instance *instance = handle && !ours ? registry_find(handle) : NULL;
+    return instance ? instance->get_proc(handle, name) : ours;
+}
+
+__attribute__((visibility("default"))) VkResult
+vkNegotiateLoaderLayerInterfaceVersion(loader_negotiation *loader) {
+    if (loader->version < LOADER_INTERFACE_VERSION)
+        return VK_ERROR_INITIALIZATION_FAILED;
+    loader->version = LOADER_INTERFACE_VERSION;
+    loader->get_instance_proc = get_instance_proc;
+    loader->get_device_proc = get_device_proc;
+    loader->get_physical_device_proc = NULL;
+    return VK_SUCCESS;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "native/config.h"
+
+/* Read once: the flat file that `gpucache layer install` puts beside its copy of this library,
+ * then the environment. */
+const gc_config *layer_settings(void);

@@ -1,0 +1,115 @@
+"""Creating Vulkan pipelines, beside the driver's disk cache and an app's own VkPipelineCache.
+
+Each sample is a new process. The targets are on vkCreateComputePipelines. A second row adds
+vkCreateShaderModule, where the driver and the layer each hash the SPIR-V."""
+
+import json
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks._harness import GPUCACHE, REPO, Bench, Row, Target
+from gpucache import devices
+
+EXAMPLES = REPO / "examples" / "vulkan"
+NO_DISK_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
+
+
+class Sample(NamedTuple):
+    pipelines: int
+    cached: int
+    seconds: float
+    module_seconds: float
+
+
+class App:
+    """examples/vulkan/pipelines.c, on the first GPU or else on RADV's null device."""
+
+    def __init__(self, bench: Bench, shaders: int) -> None:
+        self.bench = bench
+        self.driver: dict[str, str | Path] = {}
+        found = [device for device in devices.probe().devices if device.kind == "vulkan"]
+        if found and "llvmpipe" not in found[0].name:
+            self.device = found[0].name
+        elif manifests := sorted(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json")):
+            self.device = "RADV's null device"
+            self.driver["VK_DRIVER_FILES"] = ":".join(map(str, manifests))
+            self.driver["RADV_FORCE_FAMILY"] = "navi21"
+        else:
+            raise FileNotFoundError("there is no Vulkan GPU, and no RADV to stand in for one")
+        self.program = bench.compile_c(EXAMPLES / "pipelines.c", "-lvulkan")
+        folder = bench.folder()
+        generate = [sys.executable, str(EXAMPLES / "gen_shaders.py"), str(folder), str(shaders)]
+        bench.output(generate, bench.environ())
+        self.shaders = [folder / f"c{index}.spv" for index in range(shaders)]
+
+    def run(
+        self, count: int, *options: str | Path, store: Path | None = None, home: Path | None = None
+    ) -> Sample:
+        """Under gpucache if there is a `store`; with the driver's disk cache if a `home`."""
+        variables = dict(self.driver)
+        variables |= {"HOME": home} if home else NO_DISK_CACHE
+        variables |= {"GPUCACHE_DIR": store} if store else {}
+        launcher = [*GPUCACHE, "run"] if store else []
+        command: list[str | Path] = [*launcher, self.program, *options, *self.shaders[:count]]
+        return Sample(**json.loads(self.bench.output(command, self.bench.environ(**variables))))
+
+
+def _all_cached(sample: Sample) -> Sample:
+    if sample.cached != sample.pipelines:
+        raise SystemExit(f"the driver found only {sample.cached} of {sample.pipelines} pipelines")
+    return sample
+
+
+def _take_turns(columns: dict[str, Callable[[], Sample]], rounds: int) -> dict[str, list[Sample]]:
+    turns = [{name: sample() for name, sample in columns.items()} for _ in range(rounds)]
+    return {name: [turn[name] for turn in turns] for name in columns}
+
+
+def _targets(time: dict[str, float], count: int) -> list[Target]:
+    each = 1e3 / count
+    beside = (time["driver warm, miss"] - time["driver warm"]) * each
+    over_cold = (time["miss"] - time["cold"]) * each
+    return [
+        Target("cold over warm", time["cold"] / time["warm"], 200, at_least=True),
+        Target("warm over the driver's warm cache", time["warm"] / time["driver warm"], 1.5),
+        Target("an empty store beside that cache, a pipeline", beside, 1, unit=" ms"),
+        Target("miss over cold, a pipeline", over_cold, time["cold"] * each * 0.03 + 3, unit=" ms"),
+    ]
+
+
+def _rows(app: App, count: int, home: Path, store: Path, file: Path) -> Iterator[Row]:
+    bench = app.bench
+    slow = {"cold": lambda: app.run(count), "miss": lambda: app.run(count, store=bench.folder())}
+    fast = {
+        "warm": lambda: _all_cached(app.run(count, store=store)),
+        "driver warm": lambda: app.run(count, home=home),
+        "both warm": lambda: _all_cached(app.run(count, store=store, home=home)),
+        "driver warm, miss": lambda: app.run(count, store=bench.folder(), home=home),
+        "in memory": lambda: _all_cached(app.run(count, "-m", home=home)),
+        "from a file": lambda: _all_cached(app.run(count, "-c", file)),
+    }
+    # What takes milliseconds needs more samples.
+    samples = _take_turns(slow, bench.rounds) | _take_turns(fast, bench.rounds * 3)
+    time = {name: statistics.median(s.seconds for s in taken) for name, taken in samples.items()}
+    yield Row(f"{count} of {len(app.shaders)} pipelines", {**time}, _targets(time, count))
+    yield Row(
+        "  with their modules",
+        {
+            name: statistics.median(s.seconds + s.module_seconds for s in taken)
+            for name, taken in samples.items()
+        },
+    )
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    app = App(bench, 200)
+    home, store, file = bench.folder(), bench.folder(), bench.folder() / "cache"
+    # NVIDIA keeps no disk cache without it.
+    (home / ".cache").mkdir()
+    app.run(200, "-c", file, home=home)
+    app.run(200, store=store, home=home)
+    for count in (200, 5):
+        yield from _rows(app, count, home, store, file)
