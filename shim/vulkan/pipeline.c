@@ -67,6 +67,16 @@ static void encode_constants(encoder *e, const VkSpecializationInfo *info) {
     }
 }
 
+/* For a recipe, just as the app laid it out: some drivers' keys depend on that. */
+static void encode_specialization(encoder *e, const VkSpecializationInfo *info) {
+    if (!info)
+        return;
+    for (uint32_t i = 0; i < info->mapEntryCount; i++)
+        PUT_WORDS(&e->out, "entry", info->pMapEntries[i].constantID, info->pMapEntries[i].offset,
+                  (uint32_t)info->pMapEntries[i].size);
+    PUT_ARRAY(&e->out, "data", (const uint8_t *)info->pData, info->dataSize);
+}
+
 static const char *stage_name(VkShaderStageFlagBits stage) {
     static const char *const names[] = {"vertex",   "tess-control", "tess-evaluation",
                                         "geometry", "fragment",     "compute",
@@ -101,7 +111,11 @@ static void add_stage(encoder *e, gc_ticket *ticket, const VkPipelineShaderStage
     gc_input(&ticket->inputs, "spirv", code, recipe | GC_IN_BORROWED);
     gc_input_text(&ticket->inputs, "entry_point", stage->pName, GC_IN_CONTEXT | recipe);
     encode_constants(e, stage->pSpecializationInfo);
-    pipeline_add_input(e, ticket, "specialization", GC_IN_KEY | recipe);
+    pipeline_add_input(e, ticket, "specialization", GC_IN_KEY);
+    if (recipe) {
+        encode_specialization(e, stage->pSpecializationInfo);
+        pipeline_add_input(e, ticket, "specialization", recipe);
+    }
 
     char hex[GC_HEX_SIZE];
     size_t used = strlen(name);

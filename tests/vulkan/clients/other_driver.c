@@ -1,0 +1,122 @@
+/* A layer below ours that makes RADV pass for drivers that CI can't have, and injects faults.
+ *
+ *   OTHER_VERSION      driverVersion to report
+ *   OTHER_VENDOR       vendorID to report
+ *   OTHER_EXTENSIONS   if set, the device lists no extension
+ *   OTHER_REFUSES      if set, vkCreatePipelineCache fails when it is given data
+ *   OTHER_BLOBS        a file that gets the size of each blob that reaches the driver
+ *
+ * A compute pipeline whose constant 0 is 13 fails. It serves one instance and one device. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vulkan/vk_layer.h>
+
+static PFN_vkGetInstanceProcAddr instance_proc;
+static PFN_vkGetDeviceProcAddr device_proc;
+static PFN_vkGetPhysicalDeviceProperties get_properties;
+static PFN_vkEnumerateDeviceExtensionProperties list_extensions;
+static VkInstance instance;
+
+#define NEXT(name) ((PFN_##name)device_proc(device, #name))
+
+static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *a,
+                               VkInstance *out) {
+    VkLayerInstanceCreateInfo *link = (void *)info->pNext;
+    while (link->sType != VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO || link->function)
+        link = (void *)link->pNext;
+    instance_proc = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
+    link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+    VkResult result = ((PFN_vkCreateInstance)instance_proc(NULL, "vkCreateInstance"))(info, a, out);
+    instance = *out;
+    get_properties = (void *)instance_proc(instance, "vkGetPhysicalDeviceProperties");
+    list_extensions = (void *)instance_proc(instance, "vkEnumerateDeviceExtensionProperties");
+    return result;
+}
+
+static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                             const VkAllocationCallbacks *a, VkDevice *out) {
+    VkLayerDeviceCreateInfo *link = (void *)info->pNext;
+    while (link->sType != VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO || link->function)
+        link = (void *)link->pNext;
+    device_proc = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
+    link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+    if (getenv("OTHER_EXTENSIONS") && info->enabledExtensionCount)
+        return VK_ERROR_EXTENSION_NOT_PRESENT;
+    return ((PFN_vkCreateDevice)instance_proc(instance, "vkCreateDevice"))(physical, info, a, out);
+}
+
+static void GetPhysicalDeviceProperties(VkPhysicalDevice physical,
+                                        VkPhysicalDeviceProperties *out) {
+    get_properties(physical, out);
+    if (getenv("OTHER_VERSION"))
+        out->driverVersion = (uint32_t)atol(getenv("OTHER_VERSION"));
+    if (getenv("OTHER_VENDOR")) {
+        out->vendorID = (uint32_t)atol(getenv("OTHER_VENDOR"));
+        strcpy(out->deviceName, "Another card");
+    }
+}
+
+static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice physical, const char *layer,
+                                                   uint32_t *count, VkExtensionProperties *out) {
+    if (!getenv("OTHER_EXTENSIONS"))
+        return list_extensions(physical, layer, count, out);
+    *count = 0;
+    return VK_SUCCESS;
+}
+
+static VkResult CreatePipelineCache(VkDevice device, const VkPipelineCacheCreateInfo *info,
+                                    const VkAllocationCallbacks *a, VkPipelineCache *out) {
+    FILE *log =
+        info->initialDataSize && getenv("OTHER_BLOBS") ? fopen(getenv("OTHER_BLOBS"), "a") : NULL;
+    if (log) {
+        fprintf(log, "%zu\n", info->initialDataSize);
+        fclose(log);
+    }
+    if (info->initialDataSize && getenv("OTHER_REFUSES"))
+        return VK_ERROR_INITIALIZATION_FAILED;
+    return NEXT(vkCreatePipelineCache)(device, info, a, out);
+}
+
+static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                       const VkComputePipelineCreateInfo *infos,
+                                       const VkAllocationCallbacks *a, VkPipeline *out) {
+    VkResult result = NEXT(vkCreateComputePipelines)(device, cache, count, infos, a, out);
+    int stopped = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const VkSpecializationInfo *constants = infos[i].stage.pSpecializationInfo;
+        if (stopped || (constants && !memcmp(constants->pData, &(float){13}, sizeof(float)))) {
+            NEXT(vkDestroyPipeline)(device, out[i], a);
+            out[i] = VK_NULL_HANDLE;
+            result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+            stopped |= infos[i].flags & VK_PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT;
+        }
+    }
+    return result;
+}
+
+#define OURS(function)                                                                             \
+    if (!strcmp(name, "vk" #function))                                                             \
+    return (PFN_vkVoidFunction)function
+
+static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
+    OURS(GetDeviceProcAddr);
+    OURS(CreatePipelineCache);
+    OURS(CreateComputePipelines);
+    return device_proc(device, name);
+}
+
+static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance handle, const char *name) {
+    OURS(GetInstanceProcAddr);
+    OURS(CreateInstance);
+    OURS(CreateDevice);
+    OURS(GetPhysicalDeviceProperties);
+    OURS(EnumerateDeviceExtensionProperties);
+    return instance_proc ? instance_proc(handle, name) : NULL;
+}
+
+VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *loader) {
+    loader->pfnGetInstanceProcAddr = GetInstanceProcAddr;
+    loader->pfnGetDeviceProcAddr = GetDeviceProcAddr;
+    return VK_SUCCESS;
+}

@@ -1,0 +1,60 @@
+"""Validation, threads, allocators, memory and the ways that an app ends."""
+
+import pytest
+
+# Validation reads even what Vulkan ignores, so the garbage pointers of app.py are made null.
+WORKOUT = """
+    GARBAGE = ffi.NULL
+    d = Device(api=%d)
+    cache, other = d.cache(), d.cache()
+    base = d.compute(0, flags=ALLOW_DERIVATIVES)
+    (first, _) = d.create(base, d.compute(1, flags=DERIVATIVE, base=0, scale=2), cache=cache)
+    by_handle = d.compute(2, flags=DERIVATIVE)
+    by_handle.basePipelineHandle = first
+    d.create(by_handle)
+    render_pass = d.render_pass()
+    d.create(
+        d.graphics(render_pass=render_pass, flags=ALLOW_DERIVATIVES),
+        d.graphics(render_pass=render_pass, flags=DERIVATIVE, basePipelineIndex=0, mask=3),
+        cache=other,
+    )
+    d.merge(cache, other)
+    d.save(cache, "saved")
+    d.create(d.compute(3), cache=d.cache("saved"))
+    d.close()
+"""
+
+
+@pytest.mark.parametrize("api", [0, 1, 3])
+def test_validation_reports_nothing(box, app, validated, api):
+    app(WORKOUT % api, env=validated)
+    app(WORKOUT % api, env=validated)
+    assert box.counts()[0] == (6 if api else 5)
+
+
+def test_validation_is_really_there(app, validated):
+    with pytest.raises(AssertionError, match="VUID-vkDestroyDevice"):
+        app("d = Device(); d.layout(); d.made = []; d.close()", env=validated)
+
+
+def test_threads_share_a_cache_under_validation(box, stress, validated):
+    made = 8 * 3 * 2 * 6
+    (cached,) = stress("threads", 6, env=validated)
+    assert box.counts() == (cached, made - cached, 0, 0)
+    assert stress("threads", 6, env=validated) == [made]
+
+
+def test_the_apps_allocator_is_used_and_gets_everything_back(stress):
+    for_module, live = stress("allocator", cached=False)
+    assert stress("allocator") == stress("allocator") == [for_module + 1, live]
+
+
+def test_memory_stays_flat_over_100000_rounds(stress):
+    (grown,) = stress("churn", 1)
+    assert grown < 50_000
+
+
+@pytest.mark.parametrize("ending", ["atexit", "never"])
+def test_entries_are_kept_however_the_device_ends(box, stress, ending):
+    assert stress(ending) + stress(ending) == [0, 3]
+    assert box.counts() == (3, 3, 0, 0)
