@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -12,7 +13,8 @@ from gpucache.entries import Entry
 from gpucache.errors import Error
 
 # Fields that describe a call or its outputs, and are no output themselves.
-_NOT_OUTPUTS = ("status", "pch-status", "name-expression", "lowered-name")
+_NOT_OUTPUTS = ("status", "pch-status", "name-expression", "lowered-name", "file-paths", "variants")
+_CODE = ("source", "header", "input", "module", "lazy-module", "ptx", "spirv")
 _NOT_SHOWN = ("option", "header-name", "compiler", "name-expression")
 _SUFFIX_BY_START = {
     b"\x7fELF": ".cubin",
@@ -23,7 +25,7 @@ _SUFFIX_BY_START = {
     b"!<ar": ".a",
 }
 _SUFFIX_BY_LABEL = {"source": ".cu", "ptx": ".ptx", "ltoir": ".ltoir", "optixir": ".optixir"}
-_TEXT_SUFFIXES = (".cu", ".ptx", ".txt", ".h")
+_TEXT_SUFFIXES = (".cu", ".cl", ".ptx", ".txt")
 
 
 @dataclass
@@ -44,7 +46,8 @@ def describe(root: str, entry: Entry) -> Details:
     result, recipe = _payload(root, "result", entry), _payload(root, "recipe", entry)
     status = dict(result).get("status", b"")
     return Details(
-        options=[item.text for item in given if item.label == "option"],
+        options=[item.text for item in given if item.label == "option"]
+        or list(filter(None, _texts(recipe, "jit-options"))),
         inputs=[(i.label, i.text) for i in given if i.text and i.label not in _NOT_SHOWN],
         headers=(
             _texts(recipe, "header-name") or [i.text for i in given if i.label == "header-name"]
@@ -68,7 +71,10 @@ def extract(root: str, entry: Entry, folder: str) -> list[str]:
     result, recipe = _payload(root, "result", entry), _payload(root, "recipe", entry)
     if not result and not recipe:
         raise Error(f"entry {entry.key} is {entry.status}, and nothing in it can be trusted")
-    parts = [*_recipe_files(recipe), *(_file("output", *field) for field in _outputs(result))]
+    parts = [
+        *_recipe_files(entry, recipe),
+        *(_file("output", *field) for field in _outputs(result)),
+    ]
     os.makedirs(folder, exist_ok=True)
     return [_write(folder, name, data) for name, data in parts]
 
@@ -92,7 +98,7 @@ def _is_log(label: str) -> bool:
 
 def _outputs(result: Fields) -> Fields:
     return [
-        (label, data)
+        _unwrapped(data) if label == "driver-entry" else (label, data)
         for label, data in result
         if label not in _NOT_OUTPUTS
         and not label.endswith((".size", ".error"))
@@ -100,16 +106,31 @@ def _outputs(result: Fields) -> Fields:
     ]
 
 
-def _recipe_files(recipe: Fields) -> Iterator[tuple[str, bytes]]:
-    names: dict[str, str] = {}
+def _unwrapped(data: bytes) -> tuple[str, bytes]:
+    """The cubin or PTX in an entry of the CUDA driver's: a header, the driver's key, then that."""
+    header = struct.Struct("<IQQQ")
+    _, key_size, size, _ = header.unpack(data[: header.size].ljust(header.size, b"\0"))
+    value = data[header.size + key_size :]
+    if len(value) == size and (value.startswith(b"\x7fELF") or b".target " in value):
+        return "cubin" if value.startswith(b"\x7fELF") else "ptx", value
+    return "driver-entry", data
+
+
+def _recipe_files(entry: Entry, recipe: Fields) -> Iterator[tuple[str, bytes]]:
+    given = ""
     for label, data in recipe:
-        if label.endswith("-name"):
-            names[label.removesuffix("-name")] = _text(data)
-        elif label not in ("option", "name", "name-expression", "variable", "directory", "pwd"):
-            file_name, data = _file("input", label, data)
-            given = os.path.basename(names.pop(label, ""))
-            yield f"{label}-{given}" if given else file_name, data
-    if options := _texts(recipe, "option"):
+        if label in ("header-name", "input-name", "input-file", "module-name"):
+            given = os.path.basename(_text(data))
+        elif label in _CODE:
+            name, data = _file("input", label, data)
+            if label == "source" and entry.api == "opencl":
+                name = "source.cl"
+            elif given:
+                suffix = "" if "." in given or label == "header" else os.path.splitext(name)[1]
+                name = f"{label}-{given}{suffix}"
+            given = ""
+            yield name, data
+    if options := _texts(recipe, "option") + list(filter(None, _texts(recipe, "jit-options"))):
         yield "options.txt", os.fsencode("".join(f"{option}\n" for option in options))
 
 
@@ -119,7 +140,7 @@ def _file(side: str, label: str, data: bytes) -> tuple[str, bytes]:
     suffix = _SUFFIX_BY_START.get(data[:4]) or _SUFFIX_BY_LABEL.get(label)
     if not suffix:
         suffix = ".bin" if not is_text else ".ptx" if b"\n.target " in data else ".txt"
-    stem = side if f".{label}" == suffix else label
+    stem = side if label == "spirv" or f".{label}" == suffix else label
     return stem + suffix, data.rstrip(b"\0") if suffix in _TEXT_SUFFIXES else data
 
 

@@ -21,6 +21,8 @@ STATUSES = {
     lib.GC_NEWER: "newer",
     lib.GC_FAILED: "unreadable",
 }
+# An unlink mostly waits, for a file server or for a disk that discards blocks.
+_REMOVERS = 8
 _TEXTS = ("api", "name", "compiler", "driver", "device", "target", "device_id")
 
 
@@ -235,14 +237,31 @@ def put(settings: Settings, sealed: bytes) -> bool:
 
 def remove(root: str, keys: Iterable[str], task: str | None = None) -> Freed:
     """Removes each key's files, and its set from the manifest. An absent key is no error."""
-    freed, failure = ffi.new("gc_usage *"), 0
     batches = [list(batch) for _, batch in groupby(sorted(set(keys)), lambda key: key[:2])]
+    freed, failure = Freed(), 0
     with _native.store_descriptor(root) as store:
-        for batch in progress.track(batches, task) if _exists(store, root) else ():
-            digests = ffi.new("gc_digest[]", [_native.digest(key) for key in batch])
-            if not lib.gc_catalog_remove(store, digests, len(batch), freed):
-                failure = ffi.errno
+        if not batches or not _exists(store, root):
+            return freed
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(_REMOVERS)
+        try:
+            outcomes = pool.map(lambda batch: _remove_from_shard(store, batch), batches)
+            for usage, error in progress.track(outcomes, task, len(batches)):
+                freed.entries += usage.results
+                freed.files += usage.files
+                freed.bytes += usage.bytes
+                failure = error or failure
+        finally:
+            pool.shutdown(cancel_futures=True)
     if failure:
-        done = f"; {freed.results:,} entries were removed" if freed.results else ""
+        done = f"; {freed.entries:,} entries were removed" if freed.entries else ""
         raise Error(f"can't remove some files from {root}: {os.strerror(failure)}{done}")
-    return Freed(freed.results, freed.files, freed.bytes)
+    return freed
+
+
+def _remove_from_shard(store: int, keys: list[str]) -> tuple[Any, int]:
+    """What was freed, and an errno or 0."""
+    usage = ffi.new("gc_usage *")
+    digests = ffi.new("gc_digest[]", [_native.digest(key) for key in keys])
+    return usage, 0 if lib.gc_catalog_remove(store, digests, len(keys), usage) else ffi.errno

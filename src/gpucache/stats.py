@@ -33,9 +33,16 @@ class Stats(Counts):
     reasons: dict[str, dict[str, int]] = field(default_factory=dict)  # by counter, then reason
 
 
+def _signed(event: journal.Event) -> journal.Event:
+    """A driver may refuse an entry after its hit was counted. The note's saving is negative."""
+    if event.reason != "hit-withdrawn":
+        return event
+    return event._replace(outcome="hit", reason="", occurrences=-event.occurrences)
+
+
 def tally(totals: Iterable[journal.Event]) -> Stats:
     stats = Stats(reasons={counter: {} for counter in _COUNTERS.values()})
-    for event in sorted(totals, key=lambda event: (-event.occurrences, event.reason)):
+    for event in sorted(map(_signed, totals), key=lambda event: (-event.occurrences, event.reason)):
         if event.reason == "evicted-in-use":
             stats.evicted_in_use += event.occurrences
         counter = _COUNTERS.get(event.outcome)

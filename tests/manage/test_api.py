@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 import gpucache
-from gpucache import cli
+from gpucache import cli, journal, stats
 from support.box import GPUCACHE, REPO
 
 
@@ -72,3 +72,13 @@ def test_progress_shows_on_a_terminal_only(box, terminal):
     assert "Counting [sheep]" in terminal(command=python)[1]
     assert terminal(command=python, env={"NO_COLOR": "1"}) == (0, "")
     assert box.call(*python).stderr == ""
+
+
+def test_a_withdrawn_hit_is_not_counted():
+    def event(outcome, reason, count, saved_ns):
+        return journal.Event(outcome, "cuda-jit", reason, "", "", "", "", 0, 0, 0, saved_ns, count)
+
+    found = stats.tally(
+        [event("hit", "", 3, 9 * 10**9), event("note", "hit-withdrawn", 1, -(10**9))]
+    )
+    assert (found.hits, found.saved_seconds, found.by_api["cuda-jit"].hits) == (2, 8, 2)

@@ -70,7 +70,7 @@ def test_another_compiler(nvrtc, causes):
 def test_another_driver_is_told_from_the_entries_alone(shelf, causes):
     for driver, created in (("575.2", "1"), ("580.1", "2")):
         given = pack_fields(
-            [("driver", bytes(16) + driver.encode()), ("entry", created.encode() * 16)]
+            [("driver", bytes(16) + driver.encode()), ("code", created.encode() * 16)]
         )
         facts = {"driver": driver, "target": "sm_90", "created_ns": created + "0" * 18}
         key = shelf.add("saxpy", "cuda-jit", inputs=given, **facts)

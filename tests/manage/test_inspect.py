@@ -1,5 +1,6 @@
 import os
 import re
+import struct
 from datetime import UTC, datetime
 
 import pytest
@@ -89,14 +90,14 @@ def test_one_entry_is_shown_whole_and_extracted(nvrtc, shelf):
 def test_extract_writes_only_new_files_inside_its_folder(box, shelf):
     victim = box.write("victim", "mine")
     names = ["../victim", str(victim), "..", "a/x.h", "b/x.h", "n" * 500, HOSTILE]
-    recipe = [("source", b"text"), ("../victim", b"label")]
+    recipe = [("source", b"text")]
     for name in names:
         recipe += [("header-name", os.fsencode(name)), ("header", b"theirs")]
-    key = shelf.add("k", recipe=recipe)
+    key = shelf.add("k", recipe=recipe, payload=[("../victim", b"an output")])
     (box.work / "out").mkdir()
     (box.work / "out/source.cu").symlink_to(victim)
     written = box.gpucache("inspect", key, "--extract", "out").stdout.split()
-    assert len(set(written)) == len(names) + 3
+    assert len(set(written)) == len(names) + 2
     assert all(os.path.dirname(path) == "out" for path in written)
     assert victim.read_text() == "mine"
     assert sorted(os.listdir(box.work)) == ["out", "victim"]
@@ -149,3 +150,13 @@ def test_a_closed_pipe_is_no_error(box, shelf, words):
     process = box.start(*GPUCACHE, *words, stdout=writer)
     os.close(writer)
     assert finish(process).stderr == ""
+
+
+def test_the_cubin_is_taken_out_of_the_drivers_entry(box, shelf):
+    cubin, ptx = b"\x7fELF code", b".version 8.0\n.target sm_90\n"
+    wrapped = struct.pack("<IQQQ", 0x41, len(ptx), len(cubin), 0) + ptx + cubin
+    recipe = [("ptx", ptx + b"\0\0"), ("jit-options", b"-O3")]
+    key = shelf.add("k", "cuda-jit", payload=[("driver-entry", wrapped)], recipe=recipe)
+    box.gpucache("inspect", key, "--extract", ".")
+    written = {path.name: path.read_bytes() for path in box.work.iterdir()}
+    assert written == {"output.cubin": cubin, "input.ptx": ptx, "options.txt": b"-O3\n"}

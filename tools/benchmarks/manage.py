@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -54,45 +53,45 @@ def _timed(command: Command, environ: Mapping[str, str], peaks: list[float]) -> 
     return time.perf_counter() - start
 
 
-def _commands(bench: Bench, count: int) -> dict[str, tuple[float, float, float]]:
-    """By case: its seconds, those of its baseline, and its peak in MB."""
+def _store(bench: Bench, count: int) -> dict[str, str]:
     root = bench.folder() / "store"
     _fill(root, count)
-    # Else the kernel would write the store out while the commands are timed.
-    os.sync()
-    environ, rounds = bench.environ(GPUCACHE_DIR=root), min(bench.rounds, ROUNDS)
-    empty = bench.environ(GPUCACHE_DIR=bench.folder())
+    environ = bench.environ(GPUCACHE_DIR=root)
     bench.output([*GPUCACHE, "stats"], environ)
-    read_all = ["sh", "-c", 'find "$GPUCACHE_DIR" -type f | xargs cat']
+    return environ
 
-    def pair(
-        words: str, baseline: Command, its: Mapping[str, str], n: int
-    ) -> tuple[float, float, float]:
-        peaks: list[float] = []
-        columns = {
-            "baseline": lambda: _timed(baseline, its, []),
-            "ours": lambda: _timed([*GPUCACHE, *words.split()], environ, peaks),
-        }
-        seconds = bench.side_by_side(columns, n)
-        return seconds["ours"], seconds["baseline"], max(peaks)
 
-    found = {"stats": pair("stats", [*GPUCACHE, "stats"], empty, bench.rounds)}
-    for words in ("inspect --json", "prune"):
-        found[words] = pair(words, read_all, environ, rounds)
-    # This takes half of the store, and so runs once.
-    found["prune --older-than 30d"] = pair("prune --older-than 30d", read_all, environ, 1)
-    shutil.rmtree(root)
-    return found
+def _row(bench: Bench, words: str, stores: list[dict[str, str]], rounds: int) -> Row:
+    command, peaks = [*GPUCACHE, *words.split()], list[float]()
+    small, large = (f"{count:,}" for count in SIZES)
+    if words == "stats":
+        against, limit = "an empty store", 2
+        baseline = command, bench.environ(GPUCACHE_DIR=bench.folder())
+    else:
+        against, limit = "find | xargs cat", 5
+        baseline = ["sh", "-c", 'find "$GPUCACHE_DIR" -type f | xargs cat'], stores[1]
+    columns = {
+        "baseline": lambda: _timed(*baseline, []),
+        small: lambda: _timed(command, stores[0], []),
+        large: lambda: _timed(command, stores[1], peaks),
+    }
+    seconds = bench.side_by_side(columns, rounds)
+    targets = [
+        Target(f"over {against}", seconds[large] / seconds["baseline"], limit),
+        Target(f"over {small} entries", seconds[large] / seconds[small], 12),
+        Target("peak memory", max(peaks), 300, unit=" MB"),
+    ]
+    return Row(words, {**seconds}, targets)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    small, large = (_commands(bench, count) for count in SIZES)
-    for case, (seconds, baseline, peak) in large.items():
-        against, limit = ("an empty store", 2) if case == "stats" else ("find | xargs cat", 5)
-        targets = [
-            Target(f"over {against}", seconds / baseline, limit),
-            Target(f"over {SIZES[0]:,} entries", seconds / small[case][0], 12),
-            Target("peak memory", peak, 300, unit=" MB"),
-        ]
-        columns = {f"{SIZES[0]:,}": small[case][0], f"{SIZES[1]:,}": seconds, "baseline": baseline}
-        yield Row(case, {**columns}, targets)
+    stores = [_store(bench, count) for count in SIZES]
+    # Else the kernel would write the stores out while the commands are timed.
+    os.sync()
+    yield _row(bench, "stats", stores, bench.rounds)
+    for words in ("inspect --json", "prune"):
+        yield _row(bench, words, stores, min(bench.rounds, ROUNDS))
+    # This takes half of the store, and so runs once.
+    yield _row(bench, "prune --older-than 30d", stores, 1)
+    for environ in stores:
+        bench.output([*GPUCACHE, "clear", "--yes"], environ)

@@ -115,7 +115,10 @@ def _unset(args: argparse.Namespace) -> None:
 
 def _after_change() -> Settings | None:
     """A file with two bad lines is mended one at a time, so the other is no failure here."""
+    from gpucache import layer
+
     try:
+        layer.refresh()
         return Settings()
     except UsageError as error:
         _output.note(str(error))

@@ -4,9 +4,10 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 
-from gpucache import _native, places, stats
+from gpucache import _native, layer, places, stats
 from gpucache._core import ffi, lib
 from gpucache.doctor.finding import Finding
+from gpucache.errors import Error
 from gpucache.launch import environment
 from gpucache.quantities import format_size
 from gpucache.settings import DEFAULT, Settings
@@ -124,4 +125,26 @@ def preloads(settings: Settings) -> Iterator[Finding]:
             yield Finding("preload", "ok", f"the compiles below are tried with {path} preloaded")
 
 
-CHECKS: list[Callable[[Settings], Iterator[Finding]]] = [switches, store, variables, preloads]
+def vulkan_layer(settings: Settings) -> Iterator[Finding]:
+    """The trial shows whether `run` gets its layer in. This is about the installed one."""
+    if layer.DISABLE in os.environ:
+        message = f"{layer.DISABLE} is set: the loader leaves the Vulkan layer out"
+        yield Finding("layer", "problem", message, f"Unset {layer.DISABLE}.")
+    try:
+        status = layer.status()
+    except Error:
+        return
+    for problem in status.problems:
+        yield Finding("layer", "problem", problem, "'gpucache layer status' tells more.")
+    if status.installed and not status.problems:
+        when = "always on" if status.always else f"on with {layer.ENABLE}=1"
+        yield Finding("layer", "ok", f"installed, and {when}")
+
+
+CHECKS: list[Callable[[Settings], Iterator[Finding]]] = [
+    switches,
+    store,
+    variables,
+    preloads,
+    vulkan_layer,
+]

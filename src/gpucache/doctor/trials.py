@@ -17,7 +17,7 @@ from gpucache.errors import Error
 from gpucache.launch import environment
 from gpucache.quantities import format_duration
 from gpucache.settings import DEFAULT, Settings
-from gpucache.settings.table import SETTINGS
+from gpucache.settings.table import FLAG, SETTINGS
 
 APIS = list(clients.CLIENTS)
 # Long enough for the first cuInit on a machine with many cards.
@@ -25,7 +25,8 @@ _TIMEOUT = 60
 _REPORT = "Please report it, with the output of 'gpucache doctor --json'."
 _NO_SHADER_CACHES = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
 _UNSEEN = {
-    "vulkan": "See the layer's findings above, and unset VK_LOADER_LAYERS_DISABLE if it is set.",
+    "vulkan": "The loader left the layer out. Unset GPUCACHE_VULKAN_DISABLE and "
+    "VK_LOADER_LAYERS_DISABLE; 'VK_LOADER_DEBUG=layer gpucache run vulkaninfo' shows other causes.",
     "cuda-jit": "Unset CUDA_CACHE_DISABLE if it is set; otherwise upgrade gpucache.",
     "opencl": "Unset CUDA_CACHE_DISABLE if it is set; otherwise upgrade gpucache.",
 }
@@ -60,7 +61,10 @@ def _trial(settings: Settings, api: str, user: dict[str, str]) -> Finding:
         root = os.path.join(scratch, "store")
         plain = copy.copy(settings)
         plain.values = {name: row.default for name, row in SETTINGS.items()} | {"dir": root}
-        plain.origins = dict.fromkeys(SETTINGS, DEFAULT)
+        # Flags are stated, to override the settings file of an installed layer.
+        plain.origins = {
+            n: "doctor" if row.kind is FLAG else DEFAULT for n, row in SETTINGS.items()
+        }
         try:
             environ = user | environment.additions(plain, user)
         except Error as error:

@@ -17,7 +17,7 @@ _FILE_REASONS = {
 }
 _COMPARED = ("not-found", "variable-changed", *_FILE_REASONS)
 # Names that say nothing about which program it is.
-_COMMON_NAMES = (None, "default_program", "main", "<unnamed>")
+_COMMON_NAMES = (None, "default_program", "module", "link")
 # Of a kernel's many variants the latest are compared, or a sweep would take quadratic time.
 _CANDIDATES = 100
 

@@ -9,14 +9,27 @@ from gpucache.entries import Entry
 from gpucache.inputs import Dependency, Input
 
 # The inputs that are the program itself. Two compiles that share one are variants of each other.
-CODE = {"source": "the source", "input": "an input", "module": "a module", "spirv": "a shader"}
-_WORDS = {**CODE, "variables-at-load": "a variable that the compiler reads as it loads"}
+CODE = {
+    "source": "the source",
+    "input": "an input",
+    "module": "a module",
+    "spirv": "a shader",
+    "code": "the code, or a JIT option,",
+}
+_WORDS = {
+    **CODE,
+    "variables-at-load": "a variable that the compiler reads as it loads",
+    "lazy-module": "a library module",
+    "verify": "the call to verify",
+    "specialization": "a specialization constant",
+    "chain": "a structure in the pipeline's pNext chain",
+}
 # These follow from the facts that are told in their place.
 _FOLLOW_FROM = {
     "compiler": ("compiler", "builtins"),
-    "driver": ("driver", "device", "entry"),
-    "device": ("device", "entry"),
-    "target": ("entry",),
+    "driver": ("driver", "pipelineCacheUUID", "code"),
+    "device": ("device", "pipelineCacheUUID"),
+    "target": ("code",),
 }
 _COME_WITH_OPTIONS = ("directory",)
 
@@ -34,10 +47,11 @@ def between(new: Entry, new_inputs: list[Input], old: Entry, old_inputs: list[In
         if now != before and now and before and (fact != "target" or new.driver):
             found.append(f"{fact} {now} was {before}")
             told.update(labels)
-    if new.device_id != old.device_id and not told:
-        found.append("the driver is another build of the same version")
-        told.update(_FOLLOW_FROM["driver"])
     now_by_label, before_by_label = _by_label(new_inputs), _by_label(old_inputs)
+    builds = ("driver", "pipelineCacheUUID")
+    if not told and any(now_by_label.get(x) != before_by_label.get(x) for x in builds):
+        found.append(f"the driver is another build of {new.driver}")
+        told.update(_FOLLOW_FROM["driver"])
     for label in {**now_by_label, **before_by_label}:
         one_sided = (label in now_by_label) != (label in before_by_label)
         if label not in told and not (one_sided and label in _COME_WITH_OPTIONS):
@@ -61,7 +75,7 @@ def _by_label(given: list[Input]) -> dict[str, list[Input]]:
 
 
 def _of_label(label: str, now: list[Input], before: list[Input]) -> Iterator[str]:
-    word = label.replace("-", " ")
+    word = label.replace("-", " ").replace("_", " ")
     added = list((Counter(now) - Counter(before)).elements())
     dropped = list((Counter(before) - Counter(now)).elements())
     if now != before and not added and not dropped:

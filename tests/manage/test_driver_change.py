@@ -1,0 +1,35 @@
+"""A user's way through a change of GPU, with two RADV families for the two."""
+
+from support import vulkan
+from support.nvrtc import program
+
+OLD, NEW = vulkan.radv("navi10"), vulkan.radv("navi21")
+
+
+def test_find_size_and_remove_what_the_old_one_left(nvrtc, shelf):
+    box = nvrtc.box
+    nvrtc.cached(program())
+    vulkan.pipelines(box, 3, env=OLD)
+    assert vulkan.pipelines(box, 2, env=NEW) == 0
+    (finding,) = shelf.json("explain")["findings"]
+    groups = shelf.json("inspect", "--api", "vulkan", "--group-by", "driver,device")
+    new, old = sorted(groups, key=lambda group: group["entries"])
+    assert (finding["count"], finding["cause"]) == (
+        2,
+        f"device {new['device']} was {old['device']}",
+    )
+
+    for blind in (vulkan.lavapipe(), {"VK_DRIVER_FILES": "/nonexistent.json"}):
+        said = box.gpucache("prune", "--stale", env=blind)
+        assert ("can't tell" in said.stderr, "Removed 0 entries" in said.stdout) == (True, True)
+    by_name = shelf.json("invalidate", "--device", old["device"], "--dry-run")
+    done = shelf.json("prune", "--stale", env=NEW)
+    assert (done["entries"], done["bytes"], done["keys"]) == (3, old["size"], by_name["keys"])
+    assert vulkan.pipelines(box, 2, env=NEW) == 2
+    nvrtc.hits(program())
+
+
+def test_a_pipelines_spirv_is_extracted(box):
+    vulkan.pipelines(box, 1)
+    box.gpucache("inspect", "--api", "vulkan", "--extract", "out")
+    assert (box.work / "out/input.spv").read_bytes() == vulkan.shaders(1)[0].read_bytes()
