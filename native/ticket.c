@@ -40,34 +40,58 @@ void gc_report(const gc_ticket *ticket, gc_outcome outcome, const char *reason,
     gc_journal_add(ticket->config, event);
 }
 
+static void tell_agent(const gc_ticket *ticket, gc_agent_op op) {
+    if (ticket->config->agent_socket[0])
+        gc_agent_tell(ticket->config, gc_lookup_request(ticket, op));
+}
+
+static void let_go(gc_ticket *ticket) {
+    if (ticket->has_lease)
+        tell_agent(ticket, GC_AGENT_RELEASE);
+    ticket->has_lease = false;
+    gc_lock_release(&ticket->lock, ticket->config);
+}
+
+/* The lock comes before the remote, so that one process asks on behalf of the whole host. The waits
+ * for the lock and for the lease share one limit. */
+static gc_status find(gc_ticket *ticket) {
+    const gc_config *config = ticket->config;
+    uint64_t deadline = 0;
+    gc_status status = gc_lookup(ticket);
+    /* A read-only process would only make others wait for a result that never comes. */
+    if (status != GC_OK && !(ticket->flags & GC_NO_LOCK) && !config->read_only) {
+        deadline = gc_now_ns() + config->lock_timeout_ns;
+        gc_lock_acquire(&ticket->lock, config, ticket->input_key, ticket->flags & GC_LEASE);
+        status = gc_lookup(ticket);
+    }
+    if (status == GC_DAMAGED || status == GC_FAILED)
+        gc_report(ticket, GC_ERROR, ticket->miss.reason, NULL);
+    if (status != GC_OK && config->agent_socket[0] && !(ticket->flags & GC_LOCAL_ONLY) &&
+        gc_lookup_remote(ticket, deadline))
+        return GC_OK;
+    return status;
+}
+
 bool gc_begin(gc_ticket *ticket, unsigned flags) {
     const gc_config *config = ticket->config;
-    gc_status status = GC_ABSENT;
     ticket->flags = flags;
     ticket->key = ticket->input_key = gc_hash(gc_buf_span(&ticket->inputs.description));
     ticket->miss.reason = GC_REASON("recache");
-    if (!config->recache && !ticket->inputs.description.failed) {
-        status = gc_lookup(ticket);
-        /* A read-only process would only make others wait for a result that never comes. */
-        if (status != GC_OK && !(flags & GC_NO_LOCK) && !config->read_only) {
-            gc_lock_acquire(&ticket->lock, config, ticket->input_key, flags & GC_LEASE);
-            status = gc_lookup(ticket);
-        }
-    }
-    if (status == GC_OK)
-        gc_lock_release(&ticket->lock, config);
-    if (status == GC_DAMAGED || status == GC_FAILED)
-        gc_report(ticket, GC_ERROR, ticket->miss.reason, NULL);
+    gc_agent_hello(config);
+    bool found = !config->recache && !ticket->inputs.description.failed && find(ticket) == GC_OK;
+    if (found)
+        let_go(ticket);
     ticket->compile_start_ns = gc_now_ns();
-    return status == GC_OK;
+    return found;
 }
 
 void gc_served(gc_ticket *ticket, const char *reason) {
+    tell_agent(ticket, GC_AGENT_USED);
     if (ticket->flags & GC_AS_STEP) {
         gc_report(ticket, GC_NOTE, GC_REASON("step"), NULL);
         return;
     }
-    gc_event event = event_of(ticket, GC_HIT, reason);
+    gc_event event = event_of(ticket, GC_HIT, reason ? reason : ticket->origin);
     /* A check compiles all the same, and so saves nothing. */
     if (!reason || strcmp(reason, GC_REASON("checked")))
         event.saved_ns =
@@ -134,8 +158,11 @@ static void publish(gc_ticket *ticket, const sealed_files *files) {
         char text[128];
         gc_report(ticket, GC_ERROR, GC_REASON("write-failed"),
                   strerror_r(errno, text, sizeof text));
+    } else {
+        tell_agent(ticket, GC_AGENT_STORED);
+        ticket->has_lease = false;
     }
-    gc_lock_release(&ticket->lock, ticket->config);
+    let_go(ticket);
     gc_event event = event_of(ticket, GC_NOTE, GC_REASON("evicted-in-use"));
     event.count = store < 0 ? 0 : gc_evict(store, ticket->config, ticket->key);
     if (event.count)
@@ -163,12 +190,12 @@ void gc_commit(gc_ticket *ticket, gc_span outputs, gc_span paths) {
 }
 
 void gc_abandon(gc_ticket *ticket, const char *reason, const char *detail) {
-    gc_lock_release(&ticket->lock, ticket->config);
+    let_go(ticket);
     gc_report(ticket, GC_BYPASS, reason, detail);
 }
 
 void gc_ticket_free(gc_ticket *ticket) {
-    gc_lock_release(&ticket->lock, ticket->config);
+    let_go(ticket);
     gc_inputs_free(&ticket->inputs);
     gc_buf_free(&ticket->meta);
     gc_entry_free(&ticket->entry);

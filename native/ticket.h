@@ -35,7 +35,9 @@ typedef struct {
     gc_digest input_key, key;
     gc_entry entry; /* the result found; a caller that keeps it takes it and zeroes this */
     gc_mismatch miss;
+    const char *origin; /* of the result found, as a reason; NULL for the store itself */
     gc_lock lock;
+    bool has_lease; /* other hosts wait for this compile */
     uint64_t start_ns, compile_start_ns;
 } gc_ticket;
 
@@ -43,9 +45,10 @@ void gc_ticket_init(gc_ticket *ticket, const gc_config *config, const char *api)
 /* Facts for people, outside the key: "name", "compiler", "driver", "device", "target" and others.
  */
 void gc_describe(gc_ticket *ticket, const char *label, const char *text);
-/* True if there is a result. Otherwise the ticket may hold the key's lock. */
+/* True if there is a result. Otherwise the ticket may hold the key's lock, and its lease on the
+ * remote. After a miss with GC_NO_LOCK it may be called again. */
 bool gc_begin(gc_ticket *ticket, unsigned flags);
-/* Counts a hit. `reason` qualifies it, or is NULL. */
+/* Counts a hit. `reason` qualifies it; with NULL, its `origin` does. */
 void gc_served(gc_ticket *ticket, const char *reason);
 /* Turns a result that was found into a miss under `reason`. */
 void gc_reject(gc_ticket *ticket, const char *reason);

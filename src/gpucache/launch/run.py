@@ -22,11 +22,11 @@ def run(command: Sequence[str], settings: Settings, summary: bool) -> NoReturn:
     recorded = settings["disable"] or journal.note(
         settings.to_native(GPUCACHE_RUN_ID=run_id), "start", os.path.basename(command[0])
     )
-    if not (summary or settings["check"]):
+    remote = settings["remote"] and not settings["disable"]
+    if not (summary or settings["check"] or remote):
         execute(command, environ)
 
-    from gpucache.launch import supervise
-    from gpucache.launch.summary import summarize
+    from gpucache.launch import serve, supervise
 
     with ExitStack() as stack:
         journal_dir = settings["dir"]
@@ -36,8 +36,19 @@ def run(command: Sequence[str], settings: Settings, summary: bool) -> NoReturn:
             with suppress(OSError):
                 journal_dir = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpucache-"))
                 environ["GPUCACHE_JOURNAL_DIR"] = journal_dir
-        code = supervise.Child(command, environ).wait()
-        lines = summarize(settings, journal_dir, run_id, started_ns, whole=summary)
+        if remote:
+            socket = environ["GPUCACHE_AGENT_SOCKET"] = serve.socket_path()
+            child = supervise.Child(command, environ, held=True)
+            with serve.serving(settings, command, run_id, socket, journal_dir):
+                code = child.wait()
+        else:
+            child = supervise.Child(command, environ)
+            code = child.wait()
+        lines = []
+        if (summary or settings["check"]) and child.was_started():
+            from gpucache.launch.summary import summarize
+
+            lines = summarize(settings, journal_dir, run_id, started_ns, whole=summary)
         # The app's exit code must come through even where stderr is closed.
         with suppress(OSError, AttributeError):
             sys.stderr.write("".join(f"gpucache: {line}\n" for line in lines))

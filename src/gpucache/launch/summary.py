@@ -5,6 +5,8 @@ from gpucache.quantities import format_duration
 from gpucache.settings import Settings
 from gpucache.text import counted, printable
 
+_ORIGINS = {"from-seed": "came from a seed store", "from-remote": "waited for the remote"}
+
 
 def summarize(settings: Settings, root: str, run: str, since_ns: int, whole: bool) -> list[str]:
     """Without `whole`, only what --check found."""
@@ -25,6 +27,9 @@ def _counts(counts: stats.Stats) -> list[str]:
         f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}; "
         f"saved {format_duration(counts.saved_seconds)}"
     ]
+    origins = counts.reasons["hits"]
+    if afar := [f"{origins[n]:,} {text}" for n, text in _ORIGINS.items() if n in origins]:
+        lines.append(f"of the hits, {' and '.join(afar)}")
     for counter, word in (("bypassed", "bypassed"), ("errors", "failed")):
         for name, count in counts.reasons[counter].items():
             lines.append(f"{count:,} {word} ({name}): {reasons.describe(name).meaning}")

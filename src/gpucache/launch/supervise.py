@@ -1,6 +1,7 @@
 """Runs the app as a child, for when there is something to do after it, and stays out of its way."""
 
 import ctypes
+import fcntl
 import os
 import resource
 import signal
@@ -24,7 +25,12 @@ _WATCHED = signal.valid_signals() - _NOT_PASSED_ON
 class Child:
     """The running app. Make it before any thread, so that threads inherit the blocked signals."""
 
-    def __init__(self, command: Sequence[str], environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, command: Sequence[str], environ: Mapping[str, str], held: bool = False
+    ) -> None:
+        """A child that is `held` starts the app only once `wait` is called."""
+        gate = _pipe() if held else None
+        self._failure, failure = _pipe()
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
         # If SIGCHLD is ignored there is no exit status to wait for.
         on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -38,17 +44,25 @@ class Child:
                 if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
                     signal.signal(signal.SIGINT, signal.SIG_DFL)
                 signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+                if gate:
+                    os.close(gate[1])
+                    os.read(gate[0], 1)
                 if os.getppid() == parent:
                     execute(command, environ)
             except LaunchError as error:
                 print(f"gpucache: {printable(str(error))}", file=sys.stderr, flush=True)
+                os.write(failure, b"!")
                 os._exit(error.exit_code)
             finally:
                 os._exit(126)
+        os.close(failure)
+        self._gate = gate or ()
         _let_go_of_pipes()
 
     def wait(self) -> int:
         """Passes signals on until the app ends. Returns its exit code, or minus its signal."""
+        for end in self._gate:
+            os.close(end)
         while True:
             info = signal.sigwaitinfo(_WATCHED)
             if info.si_signo == signal.SIGCHLD:
@@ -58,12 +72,25 @@ class Child:
             elif not self._app_got_it_too(info):
                 os.kill(self.pid, info.si_signo)
 
+    def was_started(self) -> bool:
+        """After `wait`: False if the command could not be run, which the child has said."""
+        return not os.read(self._failure, 1)
+
     def _app_got_it_too(self, info: signal.struct_siginfo) -> bool:
         if info.si_code != _SI_KERNEL:
             return info.si_pid in (self.pid, os.getpid())
         # A terminal signals the whole foreground group, but hangs up on the session leader alone.
         leader = info.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
         return not leader and info.si_signo != signal.SIGALRM
+
+
+def _pipe() -> tuple[int, int]:
+    """Clear of the standard descriptors, which may be closed."""
+    ends = os.pipe()
+    reader, writer = (fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in ends)
+    for end in ends:
+        os.close(end)
+    return reader, writer
 
 
 def _let_go_of_pipes() -> None:

@@ -46,6 +46,11 @@ def mask_url(text: str) -> str:
     return f"{scheme}{separator}{login}{place}{question}{shown}"
 
 
+def mask_private_key(text: str) -> str:
+    """For a key that was given in place of its path, or of its public key."""
+    return MASK if "PRIVATE KEY" in text else text
+
+
 def parse_token(text: str) -> str:
     text = text.strip()
     if not (text.isascii() and text.isprintable()):

@@ -81,9 +81,9 @@ SECRET = Kind(lambda text, _: remote_values.parse_token(text), str, lambda _: re
 PUBLIC_KEYS = Kind(
     lambda text, _: remote_values.parse_public_keys(text),
     remote_values.format_public_keys,
-    # The likeliest slip is to give the private key.
-    lambda text: remote_values.MASK if "PRIVATE" in text else text,
+    remote_values.mask_private_key,
 )
+KEY_FILE = PATH._replace(mask=remote_values.mask_private_key)
 
 _core = ffi.new("gc_config *")
 lib.gc_config_init(_core)
@@ -128,7 +128,7 @@ _AGENT_ROWS = [
         "with_recipes", FLAG, False, "true", "let recipes, which hold source, leave the machine"
     ),
     Setting(
-        "signing_key_file", PATH, None, "/etc/gpucache/key", "the key that signs what is shared"
+        "signing_key_file", KEY_FILE, None, "/etc/gpucache/key", "the key that signs what is shared"
     ),
     Setting("trusted_keys", PUBLIC_KEYS, (), "ed25519-...", "accept only what these keys signed"),
 ]

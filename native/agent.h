@@ -1,0 +1,52 @@
+/* The app's side of the agent, which talks to the remote on its behalf. Each message has a
+ * connection of its own, so that no descriptor is kept.
+ *
+ *   request = u16 size of the rest, u8 version, u8 op, u8 kind, u8 flags,
+ *             key[16], input key[16], string run, string app
+ *   reply   = u8 lease, u64 holder, u32 size, a sealed entry or nothing
+ *
+ * Only GET and CLAIM have a reply. With no agent, each call returns at once. */
+#pragma once
+
+#include "config.h"
+#include "entry.h"
+
+enum { GC_AGENT_VERSION = 1 };
+
+typedef enum {
+    GC_AGENT_HELLO,  /* an app has started: prefetch for it */
+    GC_AGENT_GET,    /* fetch this file */
+    GC_AGENT_CLAIM,  /* try for the fleet's lease on this key, and then fetch as GET does */
+    GC_AGENT_USED,   /* this entry was served */
+    GC_AGENT_STORED, /* this entry is new: upload it, then end the lease on the input key */
+    GC_AGENT_RELEASE /* end the lease on the input key */
+} gc_agent_op;
+
+enum {
+    GC_AGENT_HAS_MANIFEST = 1, /* the input key names the entry's manifest */
+    GC_AGENT_URGENT = 2,       /* the app won't wait for it, so it must be here before the app is */
+    GC_AGENT_OPEN_ENDED = 4    /* the claimer may never learn that its compile ended */
+};
+
+typedef enum { GC_NO_LEASE, GC_LEASE_GRANTED, GC_LEASE_BUSY } gc_lease_state;
+
+typedef struct {
+    gc_agent_op op;
+    gc_kind kind;
+    unsigned flags;
+    gc_digest key, input_key;
+} gc_agent_request;
+
+typedef struct {
+    gc_lease_state lease;
+    uint64_t holder; /* changes when the lease changes hands */
+    gc_buf sealed;   /* not verified yet; the caller frees it */
+} gc_agent_reply;
+
+/* Lets a standing agent start to prefetch. The earlier the better; only the first call counts. */
+void gc_agent_hello(const gc_config *config);
+/* Sends a request that has no reply. */
+void gc_agent_tell(const gc_config *config, gc_agent_request request);
+/* GC_OK if the agent answered, GC_ABSENT if there is none, and GC_FAILED if it hung or broke off.
+ * After a failure the process leaves the agent alone for a minute. */
+gc_status gc_agent_ask(const gc_config *config, gc_agent_request request, gc_agent_reply *reply);

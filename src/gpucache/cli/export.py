@@ -1,0 +1,64 @@
+"""Write entries to a bundle, or to a folder for use as a seed store.
+
+The same entries give the same bytes. With signing_key_file set, a bundle is signed.
+
+examples:
+  gpucache export -o kernels.gpucache --last        all that the last run used
+  gpucache export -o h100.gpucache --device '*H100*'
+  gpucache export -o /opt/kernels --format store    for GPUCACHE_SEED_DIRS"""
+
+import argparse
+import dataclasses
+import json
+import sys
+
+from gpucache.cli import _options
+from gpucache.errors import UsageError
+from gpucache.quantities import format_size
+from gpucache.settings import Settings
+from gpucache.settings.table import SETTINGS
+from gpucache.text import counted, printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="or - for stdout")
+    _options.add_run(parser)
+    parser.add_argument("--with-recipes", action="store_true", help=SETTINGS["with_recipes"].help)
+    parser.add_argument(
+        "--format", choices=("bundle", "store"), default="bundle", help="one file, or a folder"
+    )
+    _options.add_json(parser)
+    _options.add_filters(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from gpucache.remote import bundle
+    from gpucache.remote.selection import select
+
+    piped = args.output == "-"
+    if not args.output or (piped and (args.format == "store" or sys.stdout.isatty())):
+        raise UsageError("-o needs a path, or - for a bundle that goes into a pipe")
+    settings = Settings({"with_recipes": "true"} if args.with_recipes else {})
+    run = _options.chosen_run(args, settings["dir"])
+    selection = select(settings, run, _options.chosen_filters(args))
+    if args.format == "store":
+        tally = bundle.export_store(settings, selection, args.output)
+    elif piped:
+        tally = bundle.export(settings, selection, sys.stdout.buffer)
+    else:
+        with bundle.replacing(args.output) as file:
+            tally = bundle.export(settings, selection, file)
+
+    report = sys.stderr if piped else sys.stdout
+    if args.json:
+        print(json.dumps({**dataclasses.asdict(tally), "missing": selection.gone}), file=report)
+    else:
+        what = f"{counted(tally.entries, 'entry', 'entries')} ({format_size(tally.bytes)})"
+        print(printable(f"Exported {what} to {'stdout' if piped else args.output}"), file=report)
+    if selection.gone:
+        gone = counted(selection.gone, "entry", "entries")
+        print(f"gpucache: the store no longer has {gone} that the run used", file=sys.stderr)
+    if selection.forgotten:
+        advice = "export with no run to be sure of all its entries"
+        print(f"gpucache: the journal may have lost part of the run; {advice}", file=sys.stderr)
+    return 1 if selection.gone else 0

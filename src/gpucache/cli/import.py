@@ -1,0 +1,49 @@
+"""Merge a bundle into the store.
+
+A bundle that is cut short or damaged changes nothing. With trusted_keys set, whatever none of
+them has signed is refused.
+
+examples:
+  gpucache import kernels.gpucache
+  ssh builder gpucache export -o - --last | gpucache import -"""
+
+import argparse
+import json
+import sys
+
+from gpucache.cli import _options
+from gpucache.errors import Error
+from gpucache.quantities import format_size
+from gpucache.settings import Settings
+from gpucache.text import counted
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a bundle, or - for stdin")
+    _options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from gpucache.remote import bundle
+
+    settings, piped = Settings(), args.file == "-"
+    label = "stdin" if piped else args.file
+    try:
+        with open(0 if piped else args.file, "rb") as file:
+            done = bundle.import_(settings, file, label)
+    except IsADirectoryError:
+        raise Error(f"{label} is a folder; name a seed store in GPUCACHE_SEED_DIRS") from None
+    except OSError as error:
+        raise Error(f"can't import {label}: {error.strerror}") from None
+
+    if args.json:
+        print(json.dumps({**vars(done), "refused": done.refused.total()}))
+    else:
+        what = f"{counted(done.entries, 'entry', 'entries')} ({format_size(done.bytes)})"
+        print(f"Imported {what}" + f"; {done.present:,} already here" * bool(done.present))
+    for objection, count in done.refused.items():
+        print(f"gpucache: refused {counted(count, 'file')}: {objection}", file=sys.stderr)
+    if done.over_caps:
+        advice = "so not all of it is kept; raise max_size or max_files"
+        print(f"gpucache: the bundle is over the store's caps, {advice}", file=sys.stderr)
+    return 1 if done.refused or done.over_caps else 0

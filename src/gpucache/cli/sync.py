@@ -1,0 +1,45 @@
+"""Push the store's entries to the remote, pull the remote's, or both.
+
+examples:
+  gpucache sync push    after a job that was killed, or to fill a new remote
+  gpucache sync pull    before going offline"""
+
+import argparse
+import json
+
+from gpucache.cli import _options
+from gpucache.settings import Settings
+from gpucache.settings.table import SETTINGS
+from gpucache.text import counted, printable
+
+_REMARKS = {
+    "present": "already there",
+    "invalidated": "not pushed, being invalidated",
+    "dropped": "removed here, being invalidated",
+    "untrusted": "refused as untrusted",
+    "damaged": "damaged on the remote",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("direction", nargs="?", choices=("push", "pull"), help="both by default")
+    parser.add_argument("--with-recipes", action="store_true", help=SETTINGS["with_recipes"].help)
+    _options.add_json(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from gpucache.remote.client import Remote
+    from gpucache.remote.sync import Sync
+
+    remote = Remote(Settings({"with_recipes": "true"} if args.with_recipes else {}))
+    sync, parts = Sync(remote), []
+    counts = sync.counts
+    if args.direction == "push" or not (args.direction or remote.unwritable):
+        sync.push()
+        parts.append(f"pushed {counted(counts['pushed'], 'entry', 'entries')}")
+    if args.direction != "push":
+        sync.pull()
+        parts.append(f"pulled {counted(counts['pulled'], 'entry', 'entries')}")
+    parts += [f"{counts[name]:,} {remark}" for name, remark in _REMARKS.items() if counts[name]]
+    print(json.dumps(counts) if args.json else printable(f"{remote.shown}: {'; '.join(parts)}"))
+    return 1 if counts["untrusted"] or counts["damaged"] else 0

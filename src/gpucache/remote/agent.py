@@ -1,0 +1,166 @@
+"""The agent: it stands between the apps of one host and the remote."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from typing import Any
+
+from gpucache._core import lib
+from gpucache.errors import Error
+from gpucache.remote import identity, invalidations
+from gpucache.remote.fetcher import Fetcher
+from gpucache.remote.leases import Leases
+from gpucache.remote.link import Link
+from gpucache.remote.profiles import Item, Profile
+from gpucache.remote.server import Reply, Request, Server
+from gpucache.remote.uploader import Uploader
+from gpucache.remote.workers import Workers
+
+# In seconds.
+_LIST_INTERVAL = 60  # between reads of the list of invalidations
+_RESTART_INTERVAL = 10  # an app's processes that start within this share one prefetch
+_QUIET_BEFORE_SAVE = 2
+# In multiples of remote_timeout: the longest that work which is advancing may hold things up.
+_LONGEST_START, _LONGEST_FLUSH = 10, 60
+# The share of remote_timeout that a flush gives a remote which has already proved slow.
+_GRACE = 0.3
+_UPLOAD_SPEED = 1e6  # bytes a second, at least
+_MAX_PROFILES, _MAX_PROCESSES = 64, 4096
+
+Interrupted = Callable[[], bool]
+
+
+class Agent:
+    def __init__(self, link: Link, socket: str, app: str | None = None, run: str = "agent") -> None:
+        """With `app`, every process that calls is part of that app."""
+        self._link, self._app, self._run = link, app, run
+        self._fetcher = Fetcher(link)
+        self._leases = Leases(link, self._fetcher)
+        self._uploader = Uploader(link, self._leases)
+        self._chores = Workers(8)
+        self._profiles: dict[str, Profile] = {}
+        self._apps: dict[tuple[str, int], str | None] = {}  # by run and pid
+        self._lock = threading.Lock()
+        self._flushing = threading.Event()
+        self._server = Server(socket, self._notice, self._answer)
+        self._listing, self._listed_at = self._chores.submit(self._read_list), time.monotonic()
+        self._starting: list[Future[Any]] = [self._listing]
+        if app is not None:
+            self._profile(app, run, starting=True)
+        threading.Thread(target=self._tend, daemon=True).start()
+
+    def prepare(self, interrupted: Interrupted) -> None:
+        """Waits for what must come before the app starts: the removal of invalidated entries, and
+        the entries that it would compile rather than wait for."""
+        link, start = self._link, time.monotonic()
+        pending, advanced, timeout = set(self._starting), start, link.remote.timeout
+        while pending and not interrupted() and time.monotonic() < start + _LONGEST_START * timeout:
+            done, pending = wait(pending, 0.02, FIRST_COMPLETED)
+            for future in done:
+                pending.update(() if future.exception() else future.result() or ())
+            advanced = max(advanced, link.remote.answered)
+            if time.monotonic() > advanced + timeout:
+                link.too_slow(self._run)
+                for future in pending:
+                    future.add_done_callback(lambda _: link.patience.answered_late(0, 0))
+                return
+
+    def flush(self, interrupted: Interrupted) -> bool:
+        """Stops serving, and uploads for as long as that advances. False if something is left."""
+        self._server.close()
+        self._flushing.set()
+        self._leases.release_all()
+        link, uploader, start = self._link, self._uploader, time.monotonic()
+        while uploader.workers.unfinished or self._leases.workers.unfinished or self._resume(0):
+            slow, now = link.patience.spent, time.monotonic()
+            limit = link.remote.timeout * (_GRACE if slow else 1)
+            advanced = max(uploader.workers.progressed, link.remote.written)
+            # A slow remote gets one short chance, however it drips.
+            since = start if slow else max(advanced, self._leases.workers.progressed)
+            stalled = now > since + limit + uploader.bytes_in_flight / _UPLOAD_SPEED * (not slow)
+            if stalled or now > start + _LONGEST_FLUSH * link.remote.timeout:
+                detail = (
+                    f"{link.remote.shown}: uploads stalled; 'gpucache sync push' sends the rest"
+                )
+                link.report(self._run, "remote-failed", detail)
+                return False
+            if interrupted():
+                return False
+            time.sleep(0.002)
+        return not link.writes.paused
+
+    def _resume(self, quiet: float) -> bool:
+        """Starts any upload that is due, and says whether there was one."""
+        with self._lock:
+            if self._uploader.retry() or self._link.writes.paused:
+                return not self._link.writes.paused
+            now = time.monotonic()
+            due = [p for p in self._profiles.values() if p.changed and p.changed + quiet <= now]
+            for profile in due:
+                self._uploader.save(profile)
+            return bool(due)
+
+    def _tend(self) -> None:
+        while True:
+            time.sleep(1)
+            self._leases.tend()
+            if self._flushing.is_set():
+                continue
+            self._resume(_QUIET_BEFORE_SAVE)
+            if self._listing.done() and time.monotonic() > self._listed_at + _LIST_INTERVAL:
+                self._listing = self._chores.submit(self._read_list)
+                self._listed_at = time.monotonic()
+
+    def _read_list(self) -> None:
+        link, before = self._link, self._link.remote.invalidated
+        with link.attempt(link.reads, self._run):
+            link.note(self._run, invalidations.fetch(link.remote))
+        if link.remote.invalidated != before and not link.settings["read_only"]:
+            with suppress(Error):  # a store that can't be written
+                invalidations.drop_copies(link.remote, link.local)
+
+    def _profile(self, app: str, run: str, starting: bool) -> Profile:
+        with self._lock:
+            profile = self._profiles.pop(app, None) or Profile(app, run)
+            self._profiles[app] = profile
+            if len(self._profiles) > _MAX_PROFILES:
+                del self._profiles[next(iter(self._profiles))]
+            again = starting and time.monotonic() > profile.started + _RESTART_INTERVAL
+            if (again or not profile.started) and not self._link.reads.paused:
+                profile.restart(run)
+                self._starting = [
+                    self._listing,
+                    self._chores.submit(self._fetcher.prefetch, profile),
+                ]
+            return profile
+
+    def _profile_of(self, request: Request) -> Profile | None:
+        if self._app is not None:
+            return self._profile(self._app, self._run, starting=False)
+        process, hello = (request.run, request.pid), request.op == lib.GC_AGENT_HELLO
+        if len(self._apps) > _MAX_PROCESSES:
+            self._apps.clear()
+        if hello or process not in self._apps:
+            self._apps[process] = request.app or identity.of_process(request.pid)
+        # Or an error of our own would pass for the last run.
+        app, self._run = self._apps.get(process), request.run
+        return None if app is None else self._profile(app, request.run, starting=hello)
+
+    def _notice(self, request: Request) -> None:
+        profile = self._profile_of(request)
+        item = Item(request.name, request.manifest, request.urgent)
+        if self._link.remote.unwritable:
+            return
+        if request.op == lib.GC_AGENT_RELEASE:
+            self._leases.release(request.input_key, request.pid)
+        elif request.op == lib.GC_AGENT_STORED:
+            self._uploader.stored(request.run, item, profile, request.input_key)
+        elif request.op == lib.GC_AGENT_USED and profile:
+            self._uploader.used(request.run, item, profile)
+
+    def _answer(self, request: Request) -> Reply:
+        if request.op == lib.GC_AGENT_CLAIM:
+            return self._leases.claim(request)
+        return Reply(sealed=self._fetcher.get(request.run, request.name))

@@ -1,0 +1,153 @@
+"""A shared folder. It needs only what NFS and Lustre do well: O_EXCL and rename, and no locks."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+
+from gpucache.remote.backends.base import LAYOUT, LEASE_SECONDS, Backend, parse_name, path_of
+from gpucache.remote.records import MAX_OBJECT, Name, checksum
+from gpucache.settings import Settings
+
+_DEBRIS_SECONDS = 3600
+
+
+def _load(path: str) -> bytes | None:
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except FileNotFoundError:
+        return None
+    with open(fd, "rb", buffering=0) as file:
+        status = os.fstat(fd)
+        # Empty reads as damaged, and so is replaced.
+        return file.read() if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_OBJECT else b""
+
+
+def _remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+class Folder(Backend):
+    has_leases = True
+    width = 16
+
+    def __init__(self, url: str, settings: Settings) -> None:
+        super().__init__(url, settings)
+        self._root = unquote(url.removeprefix("file://"), errors="surrogateescape")
+        self._swept = False
+
+    def read(self, name: Name) -> tuple[bytes | None, Any]:
+        data = _load(os.path.join(self._root, path_of(name)))
+        return data, None if data is None else checksum(b"", data)
+
+    def swap(self, name: Name, data: bytes, version: Any) -> bool:
+        folder = self._folder(LAYOUT, name.key[:2])
+        draft, guard, token = self._draft(data), f"{name}.writer", os.urandom(8)
+        try:
+            if self._take(guard, token) != token:
+                return False
+            try:
+                unchanged = self.read(name)[1] == version
+                if unchanged:
+                    os.rename(draft, os.path.join(folder, str(name)))
+                return bool(unchanged)
+            finally:
+                self.release(guard, token)
+        finally:
+            _remove(draft)
+
+    def names(self) -> Iterator[Name]:
+        os.stat(self._root)
+        for shard in range(256):
+            with suppress(FileNotFoundError):
+                listed = os.listdir(os.path.join(self._root, LAYOUT, f"{shard:02x}"))
+                yield from filter(None, map(parse_name, listed))
+
+    def claim(self, name: Name, token: bytes) -> tuple[bytes, bytes | None]:
+        return self._take(name.key, token), self.read(name)[0]
+
+    def renew(self, key: str, token: bytes) -> None:
+        if _load(self._lease(key)) == token:
+            os.utime(self._lease(key))
+
+    def release(self, key: str, token: bytes) -> None:
+        if _load(self._lease(key)) == token:
+            _remove(self._lease(key))
+
+    def _lease(self, key: str) -> str:
+        return os.path.join(self._root, LAYOUT, "tmp", f"{key}.lease")
+
+    def _take(self, key: str, token: bytes) -> bytes:
+        """Returns the holder's token. Two who find one lease stale may both take it."""
+        path = self._lease(key)
+        for _ in range(3):
+            with suppress(FileExistsError):
+                self._create(path, token)
+                return token
+            holder = _load(path)
+            with suppress(FileNotFoundError):
+                if holder is not None and self._now() - os.stat(path).st_mtime < LEASE_SECONDS:
+                    return holder
+                if holder is not None and _load(path) == holder:
+                    os.unlink(path)
+        return b""
+
+    def _now(self) -> float:
+        """The file server's clock, which may not be ours."""
+        probe = self._draft(b"")
+        try:
+            return os.stat(probe).st_mtime
+        finally:
+            _remove(probe)
+
+    def _draft(self, data: bytes) -> str:
+        path = os.path.join(self._root, LAYOUT, "tmp", f"{os.urandom(16).hex()}.tmp")
+        self._create(path, data)
+        if not self._swept:
+            self._swept = True
+            self._sweep(os.path.dirname(path), os.stat(path).st_mtime)
+        return path
+
+    def _create(self, path: str, data: bytes) -> None:
+        mode = os.stat(self._folder(LAYOUT, "tmp")).st_mode
+        fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o660)
+        try:
+            with open(fd, "wb") as file:
+                with suppress(OSError):
+                    os.fchmod(fd, mode & 0o666)
+                file.write(data)
+        except OSError:
+            _remove(path)
+            raise
+
+    @staticmethod
+    def _sweep(folder: str, now: float) -> None:
+        """Clears away what killed writers left."""
+        for item in os.listdir(folder):
+            path = os.path.join(folder, item)
+            with suppress(OSError):
+                ours = parse_name(item[:32] + ".x") and item.endswith((".tmp", ".lease"))
+                if ours and now - os.lstat(path).st_mtime > _DEBRIS_SECONDS:
+                    os.unlink(path)
+
+    def _folder(self, *parts: str) -> str:
+        """Makes what is missing with the root's permissions, whatever this user's umask."""
+        path = self._root
+        for part in parts:
+            parent, path = path, os.path.join(path, part)
+            try:
+                if not stat.S_ISDIR(os.lstat(path).st_mode):
+                    raise NotADirectoryError(f"{path} is a link or a file, not a folder")
+            except FileNotFoundError:
+                os.makedirs(parent, exist_ok=True)
+                with suppress(FileExistsError):
+                    os.mkdir(path)
+                with suppress(OSError):
+                    os.chmod(path, os.stat(parent).st_mode & 0o2777)
+        return path
+
+
+BACKEND = Folder

@@ -1,0 +1,186 @@
+"""Entries in one file. The same entries give the same bytes.
+
+    bundle = "GPUB", u32 version, record*, end
+    end    = a record of kind "end", whose body is the chain of the checksums before it
+
+A bundle holds no paths: a file's place follows from its key."""
+
+import os
+import shutil
+import stat
+import struct
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import IO
+
+from gpucache import progress
+from gpucache.errors import Error
+from gpucache.remote import kinds, records
+from gpucache.remote.link import record_error
+from gpucache.remote.local import Local
+from gpucache.remote.records import NO_KEY, Damaged, Name, Record
+from gpucache.remote.selection import Selection
+from gpucache.remote.trust import Trust
+from gpucache.settings import Settings
+
+VERSION = 1
+_HEADER = struct.Struct("<4sI")
+_END = Name("end", NO_KEY)
+_NEWER = "a later gpucache wrote it; upgrade to import it"
+
+
+@dataclass
+class Tally:
+    """Entries are results; the rest are counted as files only."""
+
+    entries: int = 0
+    files: int = 0
+    bytes: int = 0
+
+    def add(self, record: Record) -> None:
+        self.entries += record.name.kind == "result"
+        self.files += 1
+        self.bytes += len(record.body)
+
+
+@dataclass
+class Imported(Tally):
+    present: int = 0  # entries that the store had already
+    over_caps: bool = False
+    refused: Counter[str] = field(default_factory=Counter)  # records, by objection
+
+
+def _records_of(selection: Selection, with_recipes: bool, tally: Tally) -> Iterator[Record]:
+    for name, store in progress.track(selection.stores.items(), "Exporting"):
+        for record in store.parcel(name, with_recipes):
+            tally.add(record)
+            yield record
+
+
+def write(file: IO[bytes], source: Iterable[Record]) -> None:
+    chain = bytes(16)
+    file.write(_HEADER.pack(b"GPUB", VERSION))
+    for record in source:
+        preamble = record.preamble()
+        chain = records.checksum(chain, preamble[-16:])
+        file.write(preamble)
+        file.write(record.body)
+    file.write(Record(_END, 0, chain).preamble() + chain)
+
+
+def export(settings: Settings, selection: Selection, file: IO[bytes]) -> Tally:
+    trust, tally = Trust(settings), Tally()
+    write(file, map(trust.sign, _records_of(selection, settings["with_recipes"], tally)))
+    return tally
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as file:  # a pipe or a device
+            yield file
+        return
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".gpucache-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+        os.rename(draft, target)
+    except OSError as error:
+        raise Error(f"can't write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def export_store(settings: Settings, selection: Selection, folder: str) -> Tally:
+    """Makes a seed store that any user can read, or adds to one."""
+    inner = os.path.join(folder, "store-v1")
+    if os.path.realpath(folder) == os.path.realpath(settings["dir"]):
+        raise Error(f"{folder} is the store itself; name another folder")
+    if not os.path.isdir(inner):
+        if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+            raise Error(f"{folder} is there already, and is neither a store nor an empty folder")
+        os.makedirs(folder, exist_ok=True)
+        os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode) | 0o755)
+    seed, tally = Local(os.path.abspath(folder)), Tally()
+    for record in _records_of(selection, settings["with_recipes"], tally):
+        seed.install(record)
+    # The running count holds times, which would make each image layer differ. It is made anew
+    # if anyone ever writes here.
+    with suppress(FileNotFoundError):
+        os.unlink(os.path.join(inner, "usage"))
+    return tally
+
+
+def read(file: IO[bytes]) -> Iterator[Record]:
+    """From the start of a seekable file. Only once it has ended is the bundle known to be whole."""
+    left = file.seek(0, os.SEEK_END)
+    file.seek(0)
+
+    def take(size: int) -> bytes:
+        nonlocal left
+        left -= size
+        data = file.read(size) if left >= 0 else b""
+        if len(data) != size:
+            raise Damaged("it is cut short")
+        return data
+
+    if not left or not b"GPUB".startswith(file.read(4)):
+        raise Damaged("it is not a bundle" if left else "it is empty")
+    file.seek(0)
+    version = _HEADER.unpack(take(_HEADER.size))[1]
+    if version != VERSION:
+        raise Damaged(_NEWER if version else "its header is damaged")
+    chain = bytes(16)
+    while True:
+        record, checksum = records.read(take)
+        if record.name == _END:
+            break
+        chain = records.checksum(chain, checksum)
+        yield record
+    if record.body != chain or left:
+        raise Damaged("data follows its end" if left else "records are missing or out of order")
+
+
+def verify(file: IO[bytes]) -> int:
+    """Returns the number of records. Raises Damaged."""
+    count = 0
+    for record in progress.track(read(file), "Checking"):
+        if record.tombstone or kinds.slot_of(record) is None:
+            raise Damaged(_NEWER)
+        count += 1
+    return count
+
+
+def import_(settings: Settings, file: IO[bytes], label: str) -> Imported:
+    """Checks the whole bundle first, so that a bad one changes nothing."""
+    if settings["read_only"]:
+        raise Error("nothing is imported while read_only is set")
+    trust, done = Trust(settings), Imported()
+    local = Local(settings["dir"], settings.to_native())
+    with ExitStack() as stack:
+        stack.callback(local.trim)
+        if not file.seekable():
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file, 1 << 20)
+        try:
+            for record in progress.track(read(file), "Importing", verify(file)):
+                if objection := trust.objection(record):
+                    done.refused[objection] += 1
+                    run = settings["run_id"] or "import"
+                    record_error(settings, run, "untrusted", f"{record.name}: {objection}")
+                elif local.install(record):
+                    done.add(record)
+                elif len(record.body) > settings["max_size"]:
+                    done.over_caps = True
+                else:
+                    done.present += record.name.kind == "result"
+        except Damaged as error:
+            raise Error(f"can't import {label}: {error}") from None
+    done.over_caps |= done.bytes > settings["max_size"] or done.files > settings["max_files"]
+    return done

@@ -1,0 +1,181 @@
+"""The remote as a place for records: what may be believed, and what may replace what."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from gpucache.errors import Error, UsageError
+from gpucache.remote import backends, kinds, records
+from gpucache.remote.backends.base import Backend
+from gpucache.remote.records import Damaged, Name, Record
+from gpucache.remote.trust import Trust
+from gpucache.settings import Settings
+from gpucache.settings.remote_values import MASK, mask_url
+
+# A date further ahead than this is wrong, and must not keep better entries out.
+CLOCK_SKEW_NS = 300 * 10**9
+_ATTEMPTS = 40
+_SETTLE_SECONDS = 0.15
+
+Change = Callable[[list[Record]], list[Record] | None]
+
+
+class RemoteError(Error):
+    """The remote refused or failed. The text holds no secret."""
+
+
+class Found(NamedTuple):
+    """What is under a name and can be believed, and why anything else there was refused."""
+
+    records: list[Record]
+    reason: str = ""  # remote-damaged or untrusted
+    detail: str = ""
+
+
+class Remote:
+    def __init__(self, settings: Settings) -> None:
+        if not settings["remote"]:
+            raise UsageError(
+                "no remote is set; for example, GPUCACHE_REMOTE=redis://cache.internal"
+            )
+        self.settings, self.trust = settings, Trust(settings)
+        self.shown = mask_url(settings["remote"])
+        self.timeout: float = settings["remote_timeout"]
+        self.answered = self.written = time.monotonic()
+        self.invalidated: dict[str, int] = {}  # from the remote's list: dates by key
+        with self.guard(opened=False):
+            self.backend: Backend = backends.connect(settings)
+
+    @property
+    def unwritable(self) -> str | None:
+        """Why this host does not write to the remote, if it doesn't."""
+        for name in ("remote_read_only", "read_only"):
+            if self.settings[name]:
+                return f"{name} is set"
+        if self.trust.required and not self.trust.signer:
+            return "trusted_keys is set and signing_key_file is not, so readers would refuse it all"
+        return None
+
+    def require_writable(self) -> None:
+        if self.unwritable:
+            raise Error(f"nothing is written to {self.shown}: {self.unwritable}")
+
+    @contextmanager
+    def guard(self, opened: bool = True) -> Iterator[None]:
+        """Turns whatever a back end raises into a RemoteError."""
+        try:
+            yield
+        except RemoteError:
+            raise
+        except Exception as error:
+            text = (self.backend.explain(error) if opened else str(error)) or type(error).__name__
+            raise RemoteError(f"{self.shown}: {self._scrub(text)}") from None
+
+    def _scrub(self, text: str) -> str:
+        secrets = [self.settings["remote_token"]]
+        if not self.shown.lower().startswith("file:"):
+            url = urlsplit(self.settings["remote"])
+            hidden = [item for item in url.query.split("&") if item not in self.shown]
+            secrets += [url.password or url.username, *(item.partition("=")[2] for item in hidden)]
+        for secret in filter(None, secrets):
+            text = text.replace(secret, MASK).replace(unquote(secret), MASK)
+        return " ".join(text.split())[:400]
+
+    def read(self, names: Sequence[Name]) -> list[Found]:
+        with self.guard():
+            objects = self.backend.read_many(names)
+        self.answered = time.monotonic()
+        return [self.judge(name, data) for name, data in zip(names, objects, strict=True)]
+
+    def judge(self, name: Name, data: bytes | None) -> Found:
+        try:
+            sound = self._unpack(name, data)
+        except Damaged as error:
+            return Found([], "remote-damaged", f"{name}: {error}")
+        found = Found([])
+        for record, known in sound:
+            if objection := self.trust.objection(record):
+                found = found._replace(reason="untrusted", detail=f"{name}: {objection}")
+            elif known and not record.tombstone and not self.is_invalidated(record):
+                found.records.append(record)
+        return found
+
+    def is_invalidated(self, record: Record) -> bool:
+        date = self.invalidated.get(record.name.key, -1)
+        return record.name.kind != "manifest" and not record.tombstone and record.time_ns <= date
+
+    @staticmethod
+    def _unpack(name: Name, data: bytes | None) -> list[tuple[Record, bool]]:
+        """Each record, and whether this release can use it."""
+        found = [] if data is None else records.unpack(data)
+        if any(record.name != name for record in found):
+            raise Damaged("it belongs under another name")
+        entry = name.kind in kinds.KINDS
+        return [(record, not entry or kinds.slot_of(record) is not None) for record in found]
+
+    def update(self, name: Name, change: Change, shared: bool = False) -> bool:
+        """Reads, changes and writes an object as one step. False if `change` gave None.
+
+        Many hosts add to a `shared` object. Where the back end can't tell us of another writer, we
+        wait until one who read before our write should have written, and then check on ours."""
+        changed = False
+        for attempt in range(_ATTEMPTS):
+            start = time.monotonic()
+            with self.guard():
+                data, version = self.backend.read(name)
+            try:
+                new = change([record for record, _ in self._unpack(name, data)])
+            except Damaged:
+                new = change([])
+            with self.guard():
+                done = new is None or self.backend.swap(name, records.pack(new), version)
+            self.written = time.monotonic()
+            jitter = os.urandom(1)[0] / 255
+            if not done:
+                time.sleep(jitter * min(0.005 * 2**attempt, 0.5))
+            elif new is not None and shared and not self.backend.atomic:
+                changed = True
+                time.sleep((1 + jitter / 2) * max(_SETTLE_SECONDS, 2 * (self.written - start)))
+            else:
+                return changed or new is not None
+        raise RemoteError(f"{self.shown}: {name} kept changing while it was being written")
+
+    def upload(self, parcel: Sequence[Record]) -> str:
+        """Gives "sent", "present" or "invalidated". A result goes before the set that names it."""
+        sent = False
+        for record in parcel:
+            outcome = "invalidated" if self.is_invalidated(record) else self._merge(record)
+            if outcome == "invalidated":
+                return outcome
+            sent |= outcome == "sent"
+        return "sent" if sent else "present"
+
+    def _merge(self, record: Record) -> str:
+        slot, limit, buried = kinds.slot_of(record), kinds.KINDS[record.name.kind].limit, False
+
+        def change(existing: list[Record]) -> list[Record] | None:
+            nonlocal buried
+            others = []
+            for old in existing:
+                if kinds.slot_of(old) != slot and limit > 1:
+                    others.append(old)
+                elif not self._replaces(record, old):
+                    buried = old.tombstone
+                    return None
+            return [self.trust.sign(record), *others][:limit]
+
+        sent = self.update(record.name, change, shared=limit > 1)
+        return "invalidated" if buried else "sent" if sent else "present"
+
+    def _replaces(self, new: Record, old: Record) -> bool:
+        if self.trust.objection(old):
+            return True
+        if old.tombstone:
+            return new.time_ns > old.time_ns
+        if kinds.slot_of(old) is None or (old.signer and not self.trust.signer):
+            return False
+        misdated = old.time_ns > time.time_ns() + CLOCK_SKEW_NS and old.body != new.body
+        return misdated or new.time_ns > old.time_ns

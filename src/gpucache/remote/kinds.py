@@ -1,0 +1,69 @@
+"""The kinds of sealed entry that travel. One more is one row of KINDS."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+from gpucache import _native, entries
+from gpucache._core import ffi, lib
+from gpucache.remote.records import Damaged, Record
+
+
+class Keeper(Protocol):
+    """Keeps a kind that lives outside the shards and the caps. A module will do.
+
+    All that it has goes into every bundle and every `sync`, signed like anything else."""
+
+    def keys(self, root: str) -> Iterable[str]: ...
+
+    def load(self, root: str, key: str) -> Iterable[bytes]:
+        """The sealed entries under a key. Each has "created_ns" in its meta."""
+
+    def put(self, root: str, sealed: bytes) -> bool:
+        """Merges in a verified entry. False if that changed nothing."""
+
+
+class Kind(NamedTuple):
+    holds: str  # the core's name for the entries in its records
+    limit: int = 1  # the most records under one key; the oldest go
+    slot: str = ""  # the meta label that tells them apart; within a slot the newest wins
+    keeper: Keeper | None = None
+
+
+KINDS = {
+    "result": Kind("result"),
+    "step": Kind("step"),
+    "recipe": Kind("recipe"),
+    "manifest": Kind("depset", limit=lib.GC_MAX_SETS, slot="result"),
+}
+
+
+def _meta(entry: Any, label: str) -> bytes:
+    return _native.to_bytes(lib.gc_field_get(entry.meta, label.encode()))
+
+
+def meta(sealed: bytes, *labels: str) -> list[bytes]:
+    """Values from the meta of an entry; empty where there is none, or the entry is not sound."""
+    entry = ffi.new("gc_entry *")
+    sound = lib.gc_entry_parse(_native.span(sealed), entry) == lib.GC_OK
+    return [_meta(entry, label) if sound else b"" for label in labels]
+
+
+def number(digits: bytes) -> int:
+    return int(digits) if digits.isdigit() and len(digits) < 20 else 0
+
+
+def slot_of(record: Record) -> bytes | None:
+    """Checks that the record holds what its name says. None if a later release made it."""
+    kind, entry = KINDS.get(record.name.kind), ffi.new("gc_entry *")
+    if kind is None:
+        return None
+    if record.tombstone:
+        return b""
+    status = lib.gc_entry_parse(_native.span(record.body), entry)
+    if status == lib.GC_NEWER:
+        return None
+    if status != lib.GC_OK:
+        raise Damaged("an entry fails its checksum")
+    if (entries.KINDS[entry.kind], bytes(entry.key.bytes).hex()) != (kind.holds, record.name.key):
+        raise Damaged("an entry is under another's key")
+    return _meta(entry, kind.slot) if kind.slot else b""

@@ -1,0 +1,111 @@
+"""One compile across hosts. A lease only saves work, and it ends by itself unless it is renewed."""
+
+import os
+import time
+from dataclasses import dataclass, field
+
+from gpucache._core import lib
+from gpucache.remote.fetcher import Fetcher, size_of
+from gpucache.remote.link import Link
+from gpucache.remote.records import Record
+from gpucache.remote.server import Reply, Request
+from gpucache.remote.workers import Workers
+
+# As for the key locks on one host; see native/lock.h.
+_OPEN_ENDED_SECONDS = 30
+_STUCK_SECONDS = 2
+
+
+@dataclass
+class _Lease:
+    token: bytes
+    run: str
+    pid: int  # 0 if we can't see the compiler, or it is done and the upload is under way
+    open_ended: bool
+    until: float
+    cpu_times: list[bytes] = field(default_factory=list)
+    active: float = field(default_factory=time.monotonic)
+
+    def is_over(self) -> bool:
+        now = time.monotonic()
+        if not self.pid:
+            return now > self.until
+        try:
+            with open(f"/proc/{self.pid}/stat", "rb") as file:
+                state, *more = file.read().rpartition(b") ")[2].split()
+        except (OSError, ValueError):
+            return True
+        idle = self.open_ended and more[10:12] == self.cpu_times
+        self.cpu_times = more[10:12]
+        if state not in b"TtZ" and not idle:
+            self.active = now
+        return now > self.until or now - self.active > _STUCK_SECONDS
+
+
+class Leases:
+    def __init__(self, link: Link, fetcher: Fetcher) -> None:
+        self._link, self._fetcher = link, fetcher
+        self._held: dict[str, _Lease] = {}
+        self.workers = Workers(32)
+
+    def claim(self, request: Request) -> Reply:
+        link, key = self._link, request.name.key
+        # Between this host's processes the key lock decides.
+        if lease := self._held.get(key):
+            lease.pid = lease.pid and request.pid
+            return Reply(lib.GC_LEASE_GRANTED)
+        usable = link.readable and not link.writes.paused and not link.remote.unwritable
+        if not (usable and link.remote.backend.has_leases):
+            return Reply()
+        future = self.workers.submit(self._claim, request)
+        answer = link.wait(request.run, future, lambda answer: size_of(answer[1]))
+        if answer is None:
+            future.add_done_callback(lambda _: self.release(key, request.pid))
+            return Reply()
+        return answer[0]._replace(sealed=self._fetcher.seal(request.name, answer[1]))
+
+    def _claim(self, request: Request) -> tuple[Reply, list[Record]]:
+        link, name, token = self._link, request.name, os.urandom(8)
+        with link.attempt(link.writes, request.run):
+            with link.remote.guard():
+                holder, data = link.remote.backend.claim(name, token)
+            if holder == token:
+                limit = _OPEN_ENDED_SECONDS if request.open_ended else link.settings["lock_timeout"]
+                until = time.monotonic() + limit
+                self._held[name.key] = _Lease(
+                    token, request.run, request.pid, request.open_ended, until
+                )
+            state = lib.GC_LEASE_GRANTED if holder == token else lib.GC_LEASE_BUSY
+            records = self._fetcher.take(request.run, link.remote.judge(name, data))
+            link.local.trim()
+            return Reply(state, int.from_bytes(holder[:8], "little")), records
+        return Reply(), []
+
+    def outlive_app(self, key: str) -> None:
+        """Keeps the lease for the upload, even if the app ends first."""
+        if lease := self._held.get(key):
+            lease.pid = 0
+
+    def release(self, key: str, pid: int | None = None) -> None:
+        """With `pid`, only if the lease is still that process's."""
+        lease = self._held.get(key)
+        if lease and pid in (None, lease.pid) and self._held.pop(key, None):
+            self.workers.submit(self._tell, "release", key, lease)
+
+    def release_all(self) -> None:
+        """All but those that an upload will release."""
+        for key, lease in list(self._held.items()):
+            if lease.pid:
+                self.release(key)
+
+    def tend(self) -> None:
+        """Call it every second."""
+        for key, lease in list(self._held.items()):
+            if lease.is_over():
+                self.release(key)
+            elif not self._link.writes.paused and self.workers.unfinished < 256:
+                self.workers.submit(self._tell, "renew", key, lease)
+
+    def _tell(self, verb: str, key: str, lease: _Lease) -> None:
+        with self._link.attempt(self._link.writes, lease.run), self._link.remote.guard():
+            getattr(self._link.remote.backend, verb)(key, lease.token)

@@ -1,0 +1,117 @@
+"""A store on this machine, as a source of records and a place for them."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from gpucache import _native, entries
+from gpucache._core import ffi, lib
+from gpucache.errors import Error
+from gpucache.remote import kinds
+from gpucache.remote.kinds import KINDS
+from gpucache.remote.records import Name, Record
+
+# Caps are checked after this share of them has been written, or sooner.
+_OVERSHOOT = 256
+_FILES_PER_CHECK = 32
+
+
+class Local:
+    def __init__(self, root: str, config: Any = None) -> None:
+        """`config` is a gc_config whose caps hold for what is installed."""
+        self.root, self._config = root, config
+        self._path = os.fsencode(root)
+        self._files = self._bytes = 0
+        self._newest = _native.digest("0" * 32)
+
+    def created_ns(self, name: Name) -> int | None:
+        """None unless a sound file is there."""
+        if not self.has_file(name):
+            return None
+        with ffi.gc(ffi.new("gc_entry *"), lib.gc_entry_free) as entry:
+            where = self._path, entries.KINDS.index(name.kind), _native.digest(name.key)
+            if lib.gc_store_get(*where, lib.GC_GET_AS_STORED, entry):
+                return None
+            return int(lib.gc_field_number(entry.meta, b"created_ns", 0))
+
+    def has_file(self, name: Name) -> bool:
+        """A quick guess, which reads nothing."""
+        return os.access(f"{self.root}/store-v1/{name.key[:2]}/{name}", os.F_OK)
+
+    def sealed(self, name: Name) -> bytes | None:
+        return entries.read_sealed(self.root, name.kind, name.key)
+
+    def sets(self, key: str) -> dict[str, bytes]:
+        """A manifest's sealed sets, by the key of the result that each names."""
+        manifest = entries.read(self.root, "manifest", key)
+        found = (sealed for _, sealed in (manifest.payload if manifest else ()))
+        return {kinds.meta(sealed, "result")[0].hex(): sealed for sealed in found}
+
+    def parcel(self, name: Name, with_recipe: bool = False) -> list[Record]:
+        """An entry and what serves it, in the order to store them. Empty if it is not here."""
+        if keeper := KINDS[name.kind].keeper:
+            return [
+                Record(name, kinds.number(*kinds.meta(sealed, "created_ns")), sealed)
+                for sealed in sorted(keeper.load(self.root, name.key))
+            ]
+        sealed = self.sealed(name)
+        if sealed is None:
+            return []
+        created, manifest = kinds.meta(sealed, "created_ns", "manifest")
+        time_ns = kinds.number(created)
+        records = [Record(name, time_ns, sealed)]
+        if len(manifest) == lib.GC_DIGEST_SIZE and (own := self.sets(manifest.hex()).get(name.key)):
+            records.append(Record(Name("manifest", manifest.hex()), time_ns, own))
+        if with_recipe and (recipe := self.sealed(Name("recipe", name.key))):
+            records.append(Record(Name("recipe", name.key), time_ns, recipe))
+        return records
+
+    def kept_names(self) -> Iterator[Name]:
+        """What the kinds outside the shards have."""
+        for kind, row in KINDS.items():
+            for key in sorted(row.keeper.keys(self.root)) if row.keeper else ():
+                yield Name(kind, key)
+
+    def install(self, record: Record) -> bool:
+        """Merges in a verified record. False if the store has as good, or has no room for it.
+
+        Call `trim` after the last one."""
+        name, size = record.name, len(record.body)
+        if keeper := KINDS[name.kind].keeper:
+            return keeper.put(self.root, record.body)
+        cap = self._config.max_size if self._config else 1 << 62
+        if size > cap or self._has(record):
+            return False
+        data, key = _native.span(record.body), _native.digest(name.key)
+        with _native.store_descriptor(self.root, create=True) as store:
+            if store < 0:
+                status = lib.GC_FAILED
+            elif name.kind == "manifest":
+                status = lib.gc_manifest_add(store, data, cap)
+            else:
+                status = lib.gc_store_put(store, entries.KINDS.index(name.kind), key, data)
+            if status == lib.GC_FAILED:
+                raise Error(f"can't write to {self.root}: {os.strerror(ffi.errno)}")
+        if name.kind != "manifest":
+            self._newest = key
+        self._files += 1
+        self._bytes += size
+        if self._config and (
+            self._files >= min(_FILES_PER_CHECK, self._config.max_files // _OVERSHOOT)
+            or self._bytes >= cap // _OVERSHOOT
+        ):
+            self.trim()
+        return bool(status == lib.GC_OK)
+
+    def _has(self, record: Record) -> bool:
+        if record.name.kind == "manifest":
+            return record.body in self.sets(record.name.key).values()
+        created_ns = self.created_ns(record.name)
+        return created_ns is not None and created_ns >= record.time_ns
+
+    def trim(self) -> None:
+        """Brings the store back under its caps."""
+        if self._config and self._files:
+            self._files = self._bytes = 0
+            with _native.store_descriptor(self.root) as store:
+                lib.gc_evict(store, self._config, self._newest)

@@ -1,0 +1,62 @@
+"""Which entries go into a bundle."""
+
+from typing import NamedTuple
+
+from gpucache import entries, journal
+from gpucache.errors import Error
+from gpucache.filters import Filters
+from gpucache.remote.local import Local
+from gpucache.remote.records import NO_KEY, Name
+from gpucache.settings import Settings
+
+
+class Selection(NamedTuple):
+    stores: dict[Name, Local]  # where each entry is, in the order to write them
+    gone: int  # entries that the run used, and that are no longer here
+    forgotten: bool  # the journal may have lost some of the run
+
+
+def select(settings: Settings, run: str | None, filters: Filters) -> Selection:
+    """A run's entries may be in seed stores too. Raises Error if there are none."""
+    own = Local(settings["dir"])
+    stores = [own, *map(Local, settings["seed_dirs"])] if run is not None else [own]
+    events = journal.events(own.root, run) if run is not None else []
+    if run is not None and not events:
+        raise Error(f"no run '{run}' is in the journal of {own.root}")
+    used = {e.key for e in events if e.outcome in ("hit", "miss") or e.reason == "step"} - {NO_KEY}
+
+    found: dict[Name, Local] = {}
+    steps, compilers, present = [], set(), set()
+    for store in stores:
+        for entry in entries.scan(store.root, everything=True, task="Choosing"):
+            name = Name(entry.kind, entry.key)
+            if entry.status != "ok" or (run is not None and entry.key not in used):
+                continue
+            if entry.kind == "step":
+                steps.append((name, store, (entry.api, entry.compiler)))
+            elif entry.kind != "result":
+                continue
+            elif filters.matches(entry):
+                found.setdefault(name, store)
+                compilers.add((entry.api, entry.compiler))
+            present.add(entry.key)
+    # A step does not say which results it leads to, so all of a chosen compiler's come along.
+    for name, store, compiler in steps:
+        if not filters or compiler in compilers:
+            found.setdefault(name, store)
+    kept = dict.fromkeys(own.kept_names(), own)
+    if not found and (filters or run is not None or not kept):
+        empty = f"run '{run}' left no entries" if run is not None else f"{own.root} has no entries"
+        raise Error(filters.no_match() if filters and present else empty)
+
+    ordered = dict(sorted(found.items(), key=lambda pair: pair[0].key)) | kept
+    forgotten = bool(events) and _journal_lost(own.root, events[0].time_ns)
+    return Selection(ordered, len(used - present), forgotten)
+
+
+def _journal_lost(root: str, since_ns: int) -> bool:
+    """Whether the journal has dropped events, and holds so few older ones that some of those may
+    have been this run's. Its 16 lanes are cut at different times."""
+    events = journal.events(root)
+    dropped = sum(e.occurrences for e in journal.totals(root)) > sum(e.occurrences for e in events)
+    return dropped and sum(e.time_ns < since_ns for e in events) < len(events) / 3

@@ -1,0 +1,105 @@
+"""Moves everything between the store and the remote, in bulk."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from gpucache import entries, progress
+from gpucache.errors import Error
+from gpucache.remote import invalidations, kinds
+from gpucache.remote.client import Found, Remote
+from gpucache.remote.link import record_error
+from gpucache.remote.local import Local
+from gpucache.remote.records import Name, Record
+from gpucache.remote.workers import in_parallel, within
+
+_WIDTH = 16
+_PAGE = 1000
+# Few, since the sizes are not known beforehand.
+_READS_PER_REQUEST = 4
+_REFUSALS = {"untrusted": "untrusted", "remote-damaged": "damaged"}
+COUNTS = ("pushed", "pulled", "present", "invalidated", "dropped", "untrusted", "damaged")
+
+
+class Sync:
+    """`counts` is of results, but of any file where something was refused."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote, self._settings = remote, remote.settings
+        self._local = Local(self._settings["dir"], self._settings.to_native())
+        self._patience = remote.backend.request_limit
+        self.counts = Counter(dict.fromkeys(COUNTS, 0))
+        # The first answer shows whether there is a remote at all, so it gets less time.
+        self._note(within(remote.backend.silence_limit, lambda: invalidations.fetch(remote)))
+
+    def push(self) -> None:
+        """Each entry is compared with the remote's, which replaces any that is damaged."""
+        self._remote.require_writable()
+        names = [
+            Name(entry.kind, entry.key)
+            for entry in entries.scan(self._local.root, everything=True, task="Listing")
+            if entry.status == "ok" and entry.kind in ("result", "step")
+        ]
+        names += self._local.kept_names()
+        outcomes = in_parallel(self._push, names, 2 * _WIDTH, self._patience)
+        for name, outcome in progress.track(outcomes, "Pushing", len(names)):
+            self.counts["pushed" if outcome == "sent" else outcome] += name.kind == "result"
+
+    def _push(self, name: Name) -> tuple[Name, str]:
+        return name, self._remote.upload(self._local.parcel(name, self._settings["with_recipes"]))
+
+    def pull(self) -> None:
+        if self._settings["read_only"]:
+            raise Error("nothing is pulled while read_only is set")
+        local = self._local
+        self.counts["dropped"] += invalidations.drop_copies(self._remote, local)
+        listed = sorted(
+            {n for n in progress.track(self._names(), "Listing") if n.kind in kinds.KINDS}
+        )
+        # Results go first, since a set or a recipe is kept only if its result is here.
+        first = [n for n in listed if n.kind in ("result", "step") and local.created_ns(n) is None]
+        rest = [name for name in listed if name.kind not in ("result", "step")]
+        try:
+            self._pull(first, "Pulling")
+            self._pull([name for name in rest if self._wanted(name)], "Pulling manifests")
+        finally:
+            local.trim()
+
+    def _names(self) -> Iterator[Name]:
+        listing = self._remote.backend.names()
+
+        def next_page() -> list[Name]:
+            with self._remote.guard():
+                return list(islice(listing, _PAGE))
+
+        while page := within(self._patience, next_page):
+            yield from page
+
+    def _wanted(self, name: Name) -> bool:
+        if name.kind != "recipe":
+            return True
+        missing = self._local.has_file(Name("result", name.key)) and not self._local.has_file(name)
+        return missing and bool(self._settings["with_recipes"])
+
+    def _pull(self, names: list[Name], task: str) -> None:
+        size = min(self._remote.backend.batch, _READS_PER_REQUEST)
+        batches = [names[at : at + size] for at in range(0, len(names), size)]
+        answers = in_parallel(self._remote.read, batches, _WIDTH, self._patience)
+        for answer in progress.track(answers, task, len(batches)):
+            for found in answer:
+                self._note(found)
+                for record in filter(self._is_of_use, reversed(found.records)):
+                    new = self._local.install(record)
+                    self.counts["pulled"] += new and record.name.kind == "result"
+
+    def _is_of_use(self, record: Record) -> bool:
+        if record.name.kind != "manifest":
+            return True
+        key = kinds.meta(record.body, "result")[0].hex()
+        return any(self._local.has_file(Name(kind, key)) for kind in ("result", "step"))
+
+    def _note(self, found: Found) -> None:
+        if found.reason:
+            self.counts[_REFUSALS[found.reason]] += 1
+            run = self._settings["run_id"] or "sync"
+            record_error(self._settings, run, found.reason, found.detail)

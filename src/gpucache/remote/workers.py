@@ -1,0 +1,88 @@
+"""Threads for calls that may never return, as on a dead mount or to a server that drips.
+
+The standard pool waits for its threads at exit, which would hang the command."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from gpucache.errors import Error
+
+T = TypeVar("T")
+R = TypeVar("R")
+_IDLE_SECONDS = 30
+
+
+class Workers:
+    def __init__(self, limit: int) -> None:
+        self._limit, self._threads = limit, 0
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+        self._lock = threading.Lock()
+        self.unfinished = 0
+        self.progressed = time.monotonic()  # when a job last ended, or the first one came
+
+    def submit(self, function: Callable[..., R], *args: Any) -> Future[R]:
+        future: Future[R] = Future()
+        with self._lock:
+            if not self.unfinished:
+                self.progressed = time.monotonic()
+            self.unfinished += 1
+            self._jobs.put((future, lambda: function(*args)))
+            grow = self._threads < min(self._limit, self.unfinished)
+            self._threads += grow
+        if grow:
+            try:
+                threading.Thread(target=self._work, daemon=True).start()
+            except RuntimeError:  # a container's limit on tasks: the job waits for another thread
+                with self._lock:
+                    self._threads -= 1
+        return future
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._run(*self._jobs.get(timeout=_IDLE_SECONDS))
+            except Empty:
+                with self._lock:
+                    if self._jobs.empty():
+                        self._threads -= 1
+                        return
+
+    def _run(self, future: Future[Any], job: Callable[[], Any]) -> None:
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+        with self._lock:
+            self.unfinished -= 1
+            self.progressed = time.monotonic()
+
+
+def in_parallel(
+    function: Callable[[T], R], items: Iterable[T], width: int, patience: float
+) -> Iterator[R]:
+    """Yields results as they come. Raises the first error, or Error after a silence that long."""
+    workers, running = Workers(width), 0
+    done: SimpleQueue[Future[R]] = SimpleQueue()
+
+    def next_result() -> R:
+        try:
+            return done.get(timeout=patience).result()
+        except Empty:
+            raise Error(f"the remote gave no whole answer in {patience:g} s") from None
+
+    for item in items:
+        workers.submit(function, item).add_done_callback(done.put)
+        running += 1
+        if running == width:
+            running -= 1
+            yield next_result()
+    for _ in range(running):
+        yield next_result()
+
+
+def within(patience: float, function: Callable[[], R]) -> R:
+    return next(in_parallel(lambda call: call(), [function], 1, patience))

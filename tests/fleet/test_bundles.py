@@ -1,0 +1,207 @@
+"""Bundles and seed stores."""
+
+import io
+import os
+import resource
+import struct
+from types import SimpleNamespace
+
+import pytest
+
+from gpucache import entries
+from gpucache.errors import Error
+from gpucache.filters import Filters
+from gpucache.remote import bundle, kinds
+from gpucache.remote.selection import select
+from gpucache.remote.sync import Sync
+from support.box import GPUCACHE
+from support.core import Core
+from support.fleet import on
+
+STEPS = (2, "--flag", "AS_STEP", "--prefix", "step")
+
+
+def tree(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def exported(host, *words):
+    host.gpucache("export", "-o", "out", *words)
+    return host.work / "out"
+
+
+def test_a_runs_bundle_holds_its_hits_and_steps_and_no_more(fleet):
+    first, second = fleet.host(), fleet.host()
+    first.app(3, "--prefix", "other")
+    first.app(2, "--flag", "READS_FILES")
+    job = {"GPUCACHE_RUN_ID": "job"}
+    assert (first.app(4, "--flag", "READS_FILES", env=job), first.app(*STEPS, env=job)) == (2, 2)
+    assert second.json("import", exported(first, "--last"))["entries"] == 4
+    assert (second.app(4, "--flag", "READS_FILES"), second.app(*STEPS)) == (0, 0)
+    assert (len(second.stored()), second.stored("recipe")) == (4, [])
+    assert b"source of" not in (first.work / "out").read_bytes()
+
+    again = second.json("import", exported(first, "--name", "KERNEL[01]", "--with-recipes"))
+    assert (again["entries"], again["present"], len(second.stored("recipe"))) == (0, 2, 2)
+    assert "kernel3" in first.gpucache("export", "-o", "x", "--name", "no", code=1).stderr
+
+    for path in first.files("step"):
+        path.unlink()
+    assert "no longer has 2" in first.gpucache("export", "-o", "x", "--last", code=1).stderr
+
+
+def test_manifests_merge_and_the_same_entries_give_the_same_bytes(fleet):
+    hosts, made = [fleet.host(), fleet.host()], []
+    for number, host in enumerate(hosts):
+        host.write("a.h", str(number))
+        host.app(2, "--header", "a.h")
+        made.append(exported(host))
+    for host, other in zip(hosts, reversed(made), strict=True):
+        host.gpucache("import", other)
+    for text in "01":
+        hosts[0].write("a.h", text)
+        assert hosts[0].app(2, "--header", "a.h") == 0
+    assert exported(hosts[0]).read_bytes() == exported(hosts[1]).read_bytes()
+    for host in hosts:
+        host.gpucache("export", "-o", "seed", "--format", "store")
+    assert tree(hosts[0].work / "seed") == tree(hosts[1].work / "seed")
+
+
+def test_a_bundle_goes_through_a_pipe(fleet):
+    first, second = fleet.host(), fleet.host()
+    first.app(3)
+    source = first.start(*GPUCACHE, "export", "-o", "-")
+    assert "Imported 3 entries" in second.gpucache("import", "-", stdin=source.stdout).stdout
+    assert second.stored() == first.stored()
+
+
+@pytest.fixture
+def small_bundle(fleet):
+    host = fleet.host()
+    for source in "ab":
+        Core(host.store).compile(source, reads_files=True)
+    return exported(host).read_bytes()
+
+
+def test_any_cut_or_changed_byte_is_refused_and_changes_nothing(fleet, small_bundle):
+    host, good = fleet.host(), small_bundle
+    settings = fleet.settings(host)
+    cuts = [good[:size] for size in range(len(good))]
+    flips = [good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :] for at in range(len(good))]
+    first, *rest = bundle.read(io.BytesIO(good))
+    one_gone = good.replace(first.preamble() + first.body, b"")
+    for data in (*cuts, *flips, one_gone, good + b"\0"):
+        with pytest.raises(Error, match="can't import it: "):
+            bundle.import_(settings, io.BytesIO(data), "it")
+    assert not host.store.exists()
+    assert bundle.import_(settings, io.BytesIO(good), "it").files == 1 + len(rest)
+
+
+def test_a_bad_bundle_is_refused_with_its_cause_in_bounded_memory(fleet, small_bundle):
+    def holding(change):
+        file = io.BytesIO()
+        bundle.write(file, [change(next(bundle.read(io.BytesIO(small_bundle))))])
+        return file.getvalue()
+
+    def claiming(size):
+        return small_bundle[:48] + struct.pack("<I", size) + small_bundle[52:]
+
+    def little_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (150 << 20, 150 << 20))
+
+    host = fleet.host()
+    for data, cause in (
+        (b"", "it is empty"),
+        (b"PK\3\4 a zip file", "not a bundle"),
+        (small_bundle[:-1], "cut short"),
+        (small_bundle[:4] + b"\2" + small_bundle[5:], "a later gpucache"),
+        (claiming(2**32 - 1), "the limit is"),
+        (claiming(2**30), "cut short"),
+        (holding(lambda r: r._replace(name=r.name._replace(kind="../../../x"))), "damaged"),
+        (holding(lambda r: r._replace(name=r.name._replace(kind="future"))), "a later gpucache"),
+        (holding(lambda r: r._replace(name=r.name._replace(key="1" * 32))), "another's key"),
+    ):
+        (host.work / "bad").write_bytes(data)
+        error = host.gpucache("import", "bad", code=1, preexec_fn=little_memory).stderr
+        assert cause in error and len(error.splitlines()) == 1
+    assert not host.store.exists()
+
+
+def test_an_import_follows_no_link_out_of_the_store(fleet, small_bundle):
+    host = fleet.host()
+    (host.work / "bundle").write_bytes(small_bundle)
+    shard = host.store / "store-v1" / next(bundle.read(io.BytesIO(small_bundle))).name.key[:2]
+    shard.parent.mkdir(parents=True)
+    shard.symlink_to(host.home)
+    assert "can't write" in host.gpucache("import", "bundle", code=1).stderr
+    assert list(host.home.iterdir()) == []
+
+
+def test_an_import_keeps_to_the_caps(fleet):
+    first, second = fleet.host(), fleet.host(max_size="100KB")
+    first.app(60)
+    assert "caps" in second.gpucache("import", exported(first), code=1).stderr
+    assert 0 < second.stats()["bytes"] <= 100_000
+
+
+def test_a_failed_export_leaves_what_was_there(fleet):
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    host = fleet.host()
+    assert "no entries" in host.gpucache("export", "-o", "out", code=1).stderr
+    host.app(5)
+    host.write("out", "old")
+    assert (
+        "can't write" in host.gpucache("export", "-o", "out", code=1, preexec_fn=small_files).stderr
+    )
+    for folder in (".", "out", host.store):
+        host.gpucache("export", "-o", folder, "--format", "store", code=1)
+    assert tree(host.work) == {(host.work / "out").relative_to(host.work): b"old"}
+
+
+def test_seed_stores_serve_and_are_never_written(fleet):
+    builder, seeds = fleet.host(), []
+    for prefix in "ab":
+        builder.app(2, "--flag", "READS_FILES", "--prefix", prefix)
+        seeds.append(builder.work / prefix)
+        builder.gpucache("export", "-o", prefix, "--format", "store", "--last", umask=0o077)
+    files = [path for seed in seeds for path in (seed, *seed.rglob("*"))]
+    assert all(path.stat().st_mode & 0o007 == (5 if path.is_dir() else 4) for path in files)
+    for path in files:
+        os.utime(path, (1, 1))
+
+    host = fleet.host(seed_dirs=f"/nowhere:{seeds[0]}::{seeds[1]}")
+    assert host.app(2, "--flag", "READS_FILES", "--prefix", "a") == 0
+    assert host.app(3, "--flag", "READS_FILES", "--prefix", "b") == 1
+    assert host.stats()["reasons"]["hits"] == {"from-seed": 4}
+    assert host.json("export", "-o", "all", "--last")["entries"] == 3
+    assert {path.stat().st_mtime for path in files} == {1}
+
+    next(seeds[0].rglob("*.result")).write_bytes(b"GPUC")
+    assert [host.app(2, "--flag", "READS_FILES", "--prefix", "a") for _ in "12"] == [1, 0]
+    assert host.errors() == {"damaged": 1}
+
+
+@on("folder")
+def test_a_kind_outside_the_shards_takes_one_row(fleet, monkeypatch):
+    """It travels signed, through bundles and sync, and merges across hosts."""
+    kept, key = {}, "5" * 32
+
+    def put(root, sealed):
+        kept.setdefault(root, set()).add(sealed)
+        return True
+
+    keeper = SimpleNamespace(keys=lambda r: [key] * (r in kept), load=lambda r, _: kept[r], put=put)
+    monkeypatch.setitem(kinds.KINDS, "label", kinds.Kind("step", 8, "host", keeper))
+    signer, _ = fleet.host().keygen("key")
+    hosts = [fleet.host(signer) for _ in range(4)]
+    for host, name in zip(hosts, (b"a", b"b"), strict=False):
+        meta = [("host", name), ("created_ns", b"1")]
+        put(str(host.store), entries.seal(entries.Contents("step", key, meta, [])))
+        Sync(fleet.remote(host)).push()
+    Sync(fleet.remote(hosts[2])).pull()
+    file, settings = io.BytesIO(), fleet.settings(hosts[2])
+    bundle.export(settings, select(settings, None, Filters()), file)
+    bundle.import_(fleet.settings(hosts[3]), file, "it")
+    assert len(kept[str(hosts[3].store)]) == 2

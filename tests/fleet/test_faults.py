@@ -1,0 +1,216 @@
+"""A remote that is broken, a job that is killed, and secrets."""
+
+import signal
+import socket
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from gpucache import remote
+from gpucache.errors import Error
+from gpucache.remote import health
+from support.box import GPUCACHE, finish, wait_until
+from support.fleet import SECRET, STAND_IN, Relay, free_port, on, report
+
+DEFAULT_TIMEOUT = {"GPUCACHE_REMOTE_TIMEOUT": None}
+
+
+def answering(status):
+    return lambda _: (
+        f"HTTP/1.1 {status} No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode()
+    )
+
+
+@on("redis", "http", "s3")
+@pytest.mark.parametrize("fault", ["refuses", "stalls", "drips", "403", "500"])
+def test_r1_a_broken_remote_is_soon_left_alone(fleet, fault):
+    """How little time that takes is in the benchmark."""
+    with Relay(fleet.server.port, drip=3 * (fault == "drips")) as relay:
+        if fault != "drips":
+            relay.intercept = (lambda _: b"") if fault == "stalls" else answering(fault)
+        port = free_port() if fault == "refuses" else relay.port
+        host = fleet.host(fleet.through(port), remote_timeout="300ms")
+        assert host.app(200, "--flag", "READS_FILES") == 200
+        assert list(host.errors()) == ["remote-failed"]
+        assert relay.requests < 150
+        (problem,) = remote.diagnose(fleet.settings(host))
+        assert "can't be read" in problem and SECRET not in problem
+
+
+@on("http")
+def test_a_remote_that_refuses_writes_is_still_read(fleet):
+    fleet.host().app(20)
+    with Relay(fleet.server.port) as relay:
+        relay.intercept = lambda request: answering(403)(request) if b"PUT /" in request else None
+        host = fleet.host(fleet.through(relay.port), app="another")
+        assert host.app(20, "--prefix", "new") == 20
+        assert host.app(20) == 0
+        (problem,) = remote.diagnose(fleet.settings(host))
+        assert "can't be written" in problem and "403" in problem
+        assert "403" in host.gpucache("sync", "push", code=1).stderr
+
+
+@on("s3")
+def test_a_bucket_with_no_conditional_writes_works(fleet):
+    with Relay(fleet.server.port) as relay:
+        relay.intercept = lambda r: answering(501)(r) if b"if-none-match:" in r.lower() else None
+        assert fleet.host(fleet.through(relay.port)).app(1, "--flag", "READS_FILES") == 1
+    assert fleet.host().app(1, "--flag", "READS_FILES") == 0
+
+
+@on("http")
+def test_r2_an_answer_that_breaks_off_is_a_miss_and_is_replaced(fleet):
+    fleet.host().app(1)
+    (name,) = fleet.names("result")
+    before = fleet.backend().read(name)[0]
+    half = (
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n10\r\n%s\r\nnot a size\r\n"
+        % before[:16]
+    )
+    with Relay(fleet.server.port) as relay:
+        relay.intercept = lambda r: half if r[:3] == b"GET" and name.key.encode() in r else None
+        host = fleet.host(fleet.through(relay.port))
+        assert (host.app(1), host.errors()) == (1, {"remote-damaged": 1})
+    assert fleet.backend().read(name)[0] != before
+    assert fleet.host().app(1) == 0
+
+
+@on("folder")
+def test_an_entry_with_sound_checksums_and_bad_content_is_a_miss(fleet):
+    from gpucache import _native, entries
+    from gpucache._core import lib
+    from gpucache.remote import records
+
+    def spoil(data):
+        (record,) = records.unpack(data)
+        packed = entries.seal(entries.unseal(record.body)._replace(payload=[("x", bytes(9000))]))
+        front = packed[:-24] + b"\xff" * 8
+        body = front + bytes(lib.gc_hash(_native.span(front)).bytes)
+        return records.pack([record._replace(body=body, time_ns=2**63)])
+
+    fleet.host().app(1)
+    fleet.rewrite(*fleet.names("result"), spoil)
+    host = fleet.host(app="another")
+    assert host.app(1) == 1
+    assert "remote-damaged" in host.errors()
+    assert fleet.host().app(1) == 0
+
+
+@on("redis")
+def test_r3_a_read_only_client_writes_nothing(fleet):
+    fleet.host().app(1)
+    with Relay(fleet.server.port) as relay:
+        requests = []
+        relay.intercept = requests.append
+        for setting in ("remote_read_only", "read_only"):
+            host = fleet.host(fleet.through(relay.port), **{setting: "true"})
+            assert host.app(3) == 2
+            assert setting in host.gpucache("sync", "push", code=1).stderr
+            assert remote.diagnose(fleet.settings(host)) == []
+            with pytest.raises(Error, match=setting):
+                remote.invalidate(fleet.settings(host), ["0" * 32])
+        assert host.stored() == []
+    assert {request.split(b"\r\n")[2] for request in requests} == {b"AUTH", b"MGET"}
+
+
+@on("folder")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_r5_a_killed_job_leaves_no_process_and_loses_no_entry(fleet, number):
+    host = fleet.host()
+    job = host.launch(30, "--after", "print(os.getpid(), flush=True); time.sleep(600)")
+    job.stdout.readline()
+    app = Path(f"/proc/{int(job.stdout.readline())}/cmdline")
+    job.send_signal(number)
+    finish(job, -number)
+    wait_until(lambda: not app.exists() or not app.read_bytes())
+    if number == signal.SIGKILL:
+        host.gpucache("sync", "push")
+    else:
+        assert list(host.root.rglob("*.sock")) == []
+    assert fleet.host().app(30) == 0
+
+
+@on("redis", "http")
+def test_r6_a_password_is_shown_nowhere(fleet):
+    url = fleet.env["GPUCACHE_REMOTE"].replace("http://", f"http://me:{SECRET}@")
+    host = fleet.host(remote=url, log="log")
+    shown = [host.run("--summary", *STAND_IN, 2), host.run("sh", "-c", "cat /proc/$PPID/cmdline")]
+    host.gpucache("export", "-o", "bundle")
+    agent, _ = host.agent()
+    agent.terminate()
+    shown += [finish(agent), host.gpucache("env"), host.gpucache("sync")]
+    gone = url.replace(str(fleet.server.port), str(free_port()))
+    bad = [gone, url.replace("://", ":/"), url.replace(SECRET, f"{SECRET}/#?"), f"x{url}"]
+    for text in (*bad, f"redis://127.0.0.1:{free_port()}?password={SECRET}"):
+        env = {"GPUCACHE_REMOTE": text}
+        shown += [host.gpucache("sync", env=env, code=None), host.run("true", env=env, code=None)]
+        assert shown[-2].returncode
+    assert all(SECRET not in done.stdout + done.stderr for done in shown)
+    files = [path for path in host.root.rglob("*") if path.is_file()]
+    assert not [path for path in files if SECRET.encode() in path.read_bytes()]
+
+
+@on("folder")
+def test_an_agent_that_hangs_lies_or_is_gone_costs_only_misses(fleet):
+    for answer in (None, b"", b"\0" * 9 + b"\xff" * 4, b"\0" * 9 + b"\4\0\0\0junk"):
+        host = fleet.host(remote_timeout="50ms", agent_socket="sock")
+        with ExitStack() as stack:
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            stack.enter_context(pytest.MonkeyPatch.context()).chdir(host.work)
+            listener.bind("sock")
+            listener.listen(64)
+            app = host.start(*STAND_IN, 20)
+            for _ in range(2 * (answer is not None)):
+                with listener.accept()[0] as client:
+                    if client.recv(512)[3]:  # the first is the hello
+                        client.sendall(answer)
+            if answer is not None:
+                listener.close()
+            assert len(report(app)["compiled"]) == 20
+        assert sum(host.errors().values()) in (1, 2)
+    assert len(report(host.start(*STAND_IN, 21))["compiled"]) == 1
+
+
+@on("folder")
+def test_a_remote_that_cannot_be_set_up_never_fails_the_app(fleet):
+    host = fleet.host(signing_key_file="/nowhere/key")
+    assert (host.app(2), host.errors()) == (2, {"remote-failed": 1})
+    assert "/nowhere/key" in host.gpucache("agent", code=1).stderr
+    (problem,) = remote.diagnose(fleet.settings(host))
+    assert "can't read the signing key" in problem
+
+    host = fleet.host(remote="redis://127.0.0.1:1")
+    host.write("hidden/redis.py", "raise ImportError")
+    done = host.gpucache("sync", env={"PYTHONPATH": "hidden"}, code=1)
+    assert "pip install redis" in done.stderr
+    assert "no remote is set" in fleet.host(remote=None).gpucache("sync", code=2).stderr
+
+
+@on("folder")
+def test_a_store_that_cannot_be_written_is_served_from_the_remote(fleet):
+    fleet.host().app(3, "--flag", "READS_FILES")
+    host = fleet.host(dir="/proc/no-such-store")
+    done = finish(host.start(*GPUCACHE, "run", "--summary", *STAND_IN, 3, "--flag", "READS_FILES"))
+    assert "3 hits, 0 misses" in done.stderr
+
+
+def test_a_slow_remote_is_paid_for_by_what_it_saves(monkeypatch):
+    now = 1000.0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    patience = health.Patience(1.0)
+    for _ in range(100):
+        patience.waited(0.09)
+    assert patience.limit() == 1.0
+    patience.waited(0.6)
+    patience.waited(0.6)
+    assert patience.limit() == pytest.approx(0.1)
+    patience.earn(30)
+    assert patience.limit() == 1.0
+    for forgiven in (True, False):
+        patience.ran_out()
+        patience.answered_late(100, 3)
+        assert patience.spent != forgiven
+    now += 61
+    assert (patience.spent, patience.limit()) == (False, 1.0)
