@@ -96,14 +96,23 @@ static char thread_state(gc_span record, gc_digest *cpu_times) {
     return state;
 }
 
+static bool holder_is_visible(gc_span record, gc_digest space) {
+    return gc_span_equal(gc_field_get(record, "space"), gc_span_of(&space, sizeof space));
+}
+
+/* A lease outlasts the call that took it, so a thread can meet its own. */
+static bool holder_is_this_thread(gc_span record, gc_digest space) {
+    return holder_is_visible(record, space) &&
+           gc_field_number(record, "thread", 0) == (uint64_t)syscall(SYS_gettid);
+}
+
 static bool holder_is_stuck(vigil *seen, gc_span record, gc_digest space) {
     uint64_t now = gc_now_ns();
     if (!gc_digest_equal(seen->record, gc_hash(record)))
         *seen = (vigil){gc_hash(record), {{0}}, now, now, now};
     bool lease = gc_field_number(record, "lease", 0);
-    bool visible = gc_span_equal(gc_field_get(record, "space"), gc_span_of(&space, sizeof space));
     gc_digest cpu_times = seen->cpu_times;
-    char state = visible ? thread_state(record, &cpu_times) : '?';
+    char state = holder_is_visible(record, space) ? thread_state(record, &cpu_times) : '?';
 
     /* A thread that seems gone may only be hidden by /proc's hidepid, so it counts as idle alone.
      */
@@ -142,7 +151,8 @@ static verdict poll_lock(gc_lock *lock, const gc_config *config, bool create, bo
     if ((ours || busy) && !fstat(fd, &file) && file.st_nlink) {
         if (ours) {
             hold(lock, fd, &file, space, lease);
-        } else if (gc_read_fd(fd, &file, RECORD_LIMIT, &record)) {
+        } else if (gc_read_fd(fd, &file, RECORD_LIMIT, &record) &&
+                   !holder_is_this_thread(gc_buf_span(&record), space)) {
             next = holder_is_stuck(seen, gc_buf_span(&record), space) ? TAKE_OVER : WAIT;
             if (next == TAKE_OVER)
                 remove_lock(folder, name, file.st_ino);

@@ -2,8 +2,10 @@
 
 #include "environment.h"
 #include "hook/guest.h"
+#include "kernel_name.h"
 #include "native/reason.h"
 #include "outputs.h"
+#include "steps.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +27,7 @@ static void describe_compiler(job *j, const hook_library *library) {
 void job_init(job *j, hook_call *call) {
     *j = (job){.call = call, .program = program_of(call)};
     const hook_library *library = j->program->handle.library;
+    call->from_scratch = guest_config()->check || guest_config()->recache;
     j->watch.ignores_variable = environment_is_known;
     gc_ticket_init(&j->ticket, guest_config(), library->api->name);
     describe_compiler(j, library);
@@ -47,6 +50,8 @@ void job_add_options(job *j, const char *const *options) {
     const char *target = NULL;
     for (; *options; options++) {
         gc_input_text(&j->ticket.inputs, "option", *options, GC_IN_OPTION);
+        /* A hit in the library's own cache would drop what ptxas has to say. */
+        j->call->from_scratch |= strstr(*options, "ptxas") || strstr(*options, "verbose");
         const char *name = *options + strspn(*options, " -");
         const char *value = gc_after(name, "gpu-architecture");
         if (value || (value = gc_after(name, "arch")))
@@ -54,6 +59,14 @@ void job_add_options(job *j, const char *const *options) {
     }
     if (target)
         gc_describe(&j->ticket, "target", target);
+}
+
+bool job_name_after_kernel(job *j, gc_span code) {
+    char name[GC_NAME_SIZE];
+    bool found = first_kernel_name(code, name, sizeof name);
+    if (found)
+        gc_describe(&j->ticket, "name", name);
+    return found;
 }
 
 void job_spoil(job *j, const char *reason, const char *detail) {
@@ -70,11 +83,15 @@ bool job_look_up(job *j, unsigned flags) {
     j->watch.recorder.folder = ticket->folder;
     if (!gc_begin(ticket, flags))
         return false;
+    gc_span outputs = ticket->entry.payload;
+    if (j->accepts && !j->accepts(j, outputs)) {
+        gc_reject(ticket, GC_REASON("file-renamed"));
+        return false;
+    }
     j->checking = ticket->config->check;
     if (j->checking)
         return false;
 
-    gc_span outputs = ticket->entry.payload;
     uint64_t code = gc_field_number(outputs, "status", UINT64_MAX);
     if (code > INT32_MAX || !program_serve(j->program, j->call, &ticket->entry.memory, outputs)) {
         gc_reject(ticket, GC_REASON("damaged"));
@@ -92,7 +109,8 @@ void job_compile(job *j, hook_call *real) {
     hook_watch_stop(&j->watch);
 
     gc_field_put_number(&j->outputs, "status", (unsigned)j->code);
-    outputs_capture(j->program, real->args[0], &j->outputs);
+    if (!j->status_only)
+        outputs_capture(j->program, real->args[0], &j->outputs);
     if (j->after)
         j->after(j, real->args[0]);
     if (j->outputs.failed)
@@ -119,7 +137,7 @@ static bool find_difference(const job *j, char *label, size_t capacity) {
 
 void job_finish(job *j) {
     char output[64];
-    if (j->checking && !j->outputs.failed) {
+    if (j->checking && !j->outputs.failed && !(j->ticket.flags & GC_AS_STEP)) {
         if (!find_difference(j, output, sizeof output)) {
             gc_served(&j->ticket, GC_REASON("checked"));
             return;
@@ -129,13 +147,20 @@ void job_finish(job *j) {
     }
     if (j->code && !j->stores_failure)
         job_spoil(j, GC_REASON("compile-failed"), NULL);
-    if (job_spoiled(j))
+    if (job_spoiled(j)) {
         gc_abandon(&j->ticket, job_spoiled(j), j->watch.recorder.fault.path);
-    else
+        j->program->unfit = job_spoiled(j);
+    } else if (j->ticket.flags & GC_AS_STEP) {
+        steps_hold(j->program, &j->ticket, &j->outputs);
+    } else {
         gc_commit(&j->ticket, gc_buf_span(&j->outputs), gc_buf_span(&j->paths));
+    }
 }
 
 void job_free(job *j) {
+    /* After the result is stored, so that whoever waits at a step then finds all of it. */
+    if (j->program->unfit || !(j->ticket.flags & GC_AS_STEP))
+        steps_end(j->program, !j->program->unfit && !job_spoiled(j));
     gc_ticket_free(&j->ticket);
     gc_recorder_free(&j->watch.recorder);
     gc_buf_free(&j->outputs);
@@ -146,6 +171,18 @@ int job_bypass(job *j, const char *reason, const char *detail) {
     gc_abandon(&j->ticket, reason, detail);
     job_free(j);
     return program_ask_library(j->call);
+}
+
+int job_run_step(job *j, unsigned flags) {
+    program *p = j->program;
+    /* The call that ends the sequence is the one to count the bypass. */
+    if (p->unfit || p->handle.library->unfit) {
+        job_free(j);
+        return program_ask_library(j->call);
+    }
+    gc_input_digest(&j->ticket.inputs, "step", p->chain, NULL);
+    /* One lock is enough to keep others off this sequence, and two could deadlock. */
+    return job_run(j, flags | GC_AS_STEP | (p->steps.size ? GC_NO_LOCK : GC_LEASE));
 }
 
 int job_run(job *j, unsigned flags) {

@@ -20,6 +20,9 @@ typedef struct job {
      * Either may call job_spoil. */
     void (*before)(struct job *job);
     void (*after)(struct job *job, hook_word handle);
+    /* Optional: a last test of an entry's outputs. */
+    bool (*accepts)(const struct job *job, gc_span outputs);
+    bool status_only;    /* the getters must not be called yet */
     bool stores_failure; /* set by `after` for a failure that is as repeatable as a success */
 } job;
 
@@ -29,8 +32,12 @@ void job_init(job *j, hook_call *call);
 void job_add_inputs(job *j);
 /* Adds options likewise, and describes the target that they name. */
 void job_add_options(job *j, const char *const *options);
+/* Names the entry after the first kernel in `code`, if that is PTX or NVVM IR as text. */
+bool job_name_after_kernel(job *j, gc_span code);
 /* The whole flow, job_free included. `flags` are gc_begin's. Returns the call's code. */
 int job_run(job *j, unsigned flags);
+/* The same for a call on the way to a result, keyed by the program's inputs so far. */
+int job_run_step(job *j, unsigned flags);
 /* Counts a bypass, frees the job and makes the real call. */
 int job_bypass(job *j, const char *reason, const char *detail);
 

@@ -1,7 +1,9 @@
 #include "program.h"
 
 #include "native/reason.h"
+#include "steps.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +25,7 @@ int program_destroy(hook_call *call) {
     /* Forgotten first: once the library frees the handle, another thread may be given the same. */
     program *p = program_of(call);
     hook_handle_remove(&p->handle);
+    steps_end(p, false);
     for (size_t at = 0; at < p->owned.size; at += sizeof(void *))
         free(*(void **)(p->owned.data + at));
     gc_buf_free(&p->owned);
@@ -74,9 +77,19 @@ const char *program_add(program *p, const char *label, gc_span value, unsigned f
         return NULL;
     program_input input = {label, gc_span_of(copy, value.size), flags, gc_hash(value)};
     gc_buf_put(&p->inputs, &input, sizeof input);
+    if (flags & GC_IN_KEY) {
+        p->chain = gc_hash_chain(p->chain, gc_span_text(label));
+        p->chain = gc_hash_chain(p->chain, gc_span_of(&input.digest, sizeof input.digest));
+    }
     if (p->inputs.failed)
         p->unfit = GC_REASON("too-large");
     return copy;
+}
+
+void program_add_number(program *p, const char *label, unsigned value) {
+    char text[16];
+    snprintf(text, sizeof text, "%u", value);
+    program_add(p, label, gc_span_text(text), GC_IN_OPTION);
 }
 
 const program_input *program_inputs(const program *p, size_t *count) {

@@ -18,11 +18,14 @@ typedef struct {
 
 typedef struct {
     hook_handle handle;
-    gc_buf inputs;     /* program_input */
-    gc_buf skipped;    /* hook_call, with arguments that point to our copies */
-    gc_buf owned;      /* pointers to free with the program */
-    gc_span outputs;   /* fields to answer from, if `data` is set; they last until destroy */
-    const char *unfit; /* why nothing more on this handle can be cached */
+    gc_buf inputs;        /* program_input */
+    gc_buf skipped;       /* hook_call, with arguments that point to our copies */
+    gc_buf owned;         /* pointers to free with the program */
+    gc_buf steps;         /* see steps.h */
+    const char **options; /* for a library that takes them when the handle is made */
+    gc_digest chain;      /* of all the inputs so far */
+    gc_span outputs;      /* fields to answer from, if `data` is set; they last until destroy */
+    const char *unfit;    /* why nothing more on this handle can be cached */
 } program;
 
 program *program_of(const hook_call *call);
@@ -37,6 +40,7 @@ const char *program_keep_text(program *p, const char *text);
 const char **program_keep_options(program *p, int count, const char *const *options);
 /* Notes an input to all later compiles, and returns our copy of it. */
 const char *program_add(program *p, const char *label, gc_span value, unsigned flags);
+void program_add_number(program *p, const char *label, unsigned value);
 /* The inputs, in order. */
 const program_input *program_inputs(const program *p, size_t *count);
 

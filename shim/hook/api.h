@@ -31,6 +31,7 @@ typedef struct {
     const char *prefix; /* of its functions */
     const char *anchor; /* an undocumented export, which tells the library from a wrapper of it */
     const char *version_function;
+    const char *private_soname; /* starts the name of a copy that the driver keeps for itself */
     const hook_function *functions;
     size_t function_count;
     const char *const *handleless; /* exports known to take no handle; ends with NULL */
@@ -64,9 +65,12 @@ struct hook_call {
     hook_handle *handle; /* NULL for HOOK_CREATES; calls on unknown handles skip the handler */
     hook_real real;
     hook_word args[HOOK_ARGS];
-    int error; /* the errno that the app will see */
+    int error;         /* the errno that the app will see */
+    bool from_scratch; /* the library's own cache, kept by the driver, must not answer it */
 };
 
+/* The wrapped call that this thread is in, or NULL. */
+const hook_call *hook_current_call(void);
 /* Makes the real call. */
 int hook_forward(hook_call *call);
 void hook_handle_add(hook_handle *handle);
@@ -87,7 +91,7 @@ hook_real hook_resolve(const hook_handle *handle, const char *name);
 int hook_linked_call(const hook_api *api, const char *symbol, const char *version,
                      const void *caller, const hook_word *args);
 
-/* What the hook needs from the APIs; shim/cuda/apis.c has these. */
+/* What the hook needs from shim/cuda. */
 extern const hook_api *const hook_apis[]; /* ends with NULL */
 void hook_on_start(void);
 /* Sees each dlsym and dlvsym first. It may call no library function unless the name concerns it. */

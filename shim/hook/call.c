@@ -10,6 +10,10 @@ static hook_handle *handles[BUCKETS];
 /* The call that this thread is handling. */
 static GUEST_THREAD_LOCAL const hook_call *current;
 
+const hook_call *hook_current_call(void) {
+    return current;
+}
+
 static hook_handle **bucket(hook_word value) {
     return &handles[value / 16 % BUCKETS];
 }

@@ -59,6 +59,16 @@ bool chain_leads_to_us(const void *caller, const char *name) {
     return false;
 }
 
+const char *chain_early_soname(const void *caller) {
+    /* Linkers put the code before the dynamic section. */
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        elf_object object = elf_from_map(map);
+        if (map->l_addr <= (uintptr_t)caller && (uintptr_t)caller < (uintptr_t)map->l_ld)
+            return elf_soname(&object);
+    }
+    return "";
+}
+
 void *chain_open_scope(const void *caller) {
     elf_object object;
     if (!elf_object_at(caller, &object) || !object.path[0])

@@ -13,5 +13,8 @@ chain_dlvsym chain_next_dlvsym(void);
 void *chain_next(const char *name, const char *version);
 /* Whether RTLD_NEXT from `caller` comes to us before it comes to any definition of `name`. */
 bool chain_leads_to_us(const void *caller, const char *name);
+/* The soname of the object whose code is at `caller`, by a walk that is safe only while the process
+ * starts, and calls no library function. */
+const char *chain_early_soname(const void *caller);
 /* A handle for the scope that dlopen gave the object at `caller`, or NULL. Close it. */
 void *chain_open_scope(const void *caller);

@@ -67,6 +67,8 @@ hook_library *hook_library_at(const hook_api *api, const void *anchor) {
     char build_id[BUILD_ID_SIZE] = "";
     if (!anchor || !elf_object_at(anchor, &object))
         return NULL;
+    if (api->private_soname && gc_after(elf_soname(&object), api->private_soname))
+        return NULL;
     build_id_of_object(&object, build_id);
 
     guest_lock();

@@ -2,14 +2,17 @@
 
 #include "guest.h"
 #include "native/reason.h"
+#include "native/sys.h"
 #include "patch.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* NVRTC 13 puts the working directory in front of relative paths, and then `-Iinc` can't be told
@@ -19,6 +22,10 @@
 #define HERE "/proc/self/cwd"
 
 static GUEST_THREAD_LOCAL hook_watch *active;
+static GUEST_THREAD_LOCAL struct {
+    const char *path;
+    gc_span content;
+} pinned;
 
 /* What follows "folder/" in `path`; "." for the folder itself; NULL for a path elsewhere. */
 static const char *below(const char *path, const char *folder) {
@@ -95,7 +102,21 @@ static void saw_stat(const char *path, int result, const struct stat *status) {
     errno = error;
 }
 
+/* A descriptor for the pinned content if `path` names it, or -1. */
+static int open_pinned(const char *path) {
+    if (!pinned.path || !path || strcmp(path, pinned.path))
+        return -1;
+    int fd = memfd_create("gpucache", MFD_CLOEXEC);
+    if (fd >= 0 && gc_write(fd, pinned.content, 0))
+        return fd;
+    gc_close(fd);
+    return -1;
+}
+
 static FILE *watch_fopen(const char *path, const char *mode) {
+    int copy = open_pinned(path);
+    if (copy >= 0)
+        return fdopen(copy, mode);
     path = as_given(path);
     FILE *file = fopen(path, mode);
     saw_open(path, mode[0] != 'r' || strchr(mode, '+'), file ? fileno(file) : -1);
@@ -110,6 +131,10 @@ static int watch_open(const char *path, int flags, mode_t mode) {
 }
 
 static int watch_stat(const char *path, struct stat *status) {
+    if (pinned.path && path && !strcmp(path, pinned.path)) {
+        *status = (struct stat){.st_mode = S_IFREG | 0444, .st_size = (off_t)pinned.content.size};
+        return 0;
+    }
     path = as_given(path);
     int result = stat(path, status);
     saw_stat(path, result, status);
@@ -124,9 +149,9 @@ static int watch_xstat(int version, const char *path, struct stat *status) {
 
 static char *watch_getcwd(char *out, size_t size) {
     char *real = getcwd(out, size);
-    if (!real || !active || !active->relocatable)
+    if (!real || !active || (active->tracks_files && !active->relocatable))
         return real;
-    if (out && size >= sizeof HERE)
+    if (active->tracks_files && out && size >= sizeof HERE)
         return strcpy(out, HERE);
     fault(GC_REASON("untracked-input"), "getcwd");
     return real;
@@ -143,6 +168,42 @@ static char *watch_getenv(const char *name) {
         fault(GC_REASON("untracked-input"), name);
     errno = error;
     return value;
+}
+
+/* A hit would not repeat what the library prints. */
+static void saw_print(int fd) {
+    if (fd == STDOUT_FILENO || fd == STDERR_FILENO)
+        fault(GC_REASON("prints"), NULL);
+}
+
+static FILE *printing(FILE *file) {
+    saw_print(file == stdout || file == stderr ? STDERR_FILENO : -1);
+    return file;
+}
+
+static int watch_vfprintf(FILE *file, const char *format, va_list list) {
+    return vfprintf(printing(file), format, list);
+}
+
+static int watch_fprintf(FILE *file, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    int size = watch_vfprintf(file, format, list);
+    va_end(list);
+    return size;
+}
+
+static size_t watch_fwrite(const void *data, size_t size, size_t count, FILE *file) {
+    return fwrite(data, size, count, size && count ? printing(file) : file);
+}
+
+static int watch_fputs(const char *text, FILE *file) {
+    return fputs(text, *text ? printing(file) : file);
+}
+
+static ssize_t watch_write(int fd, const void *data, size_t size) {
+    saw_print(size ? fd : -1);
+    return write(fd, data, size);
 }
 
 static int lxstat(int version, const char *path, struct stat *status) {
@@ -191,7 +252,9 @@ static const patch patches[] = {
     {"chdir", watch_chdir},       {"system", watch_system},
     {"fork", watch_fork},         {"mkdir", watch_mkdir},
     {"mkstemp", watch_mkstemp},   {"remove", watch_remove},
-    {"unlink", watch_unlink},
+    {"unlink", watch_unlink},     {"write", watch_write},
+    {"fwrite", watch_fwrite},     {"fputs", watch_fputs},
+    {"fprintf", watch_fprintf},   {"vfprintf", watch_vfprintf},
 };
 // clang-format on
 
@@ -207,4 +270,14 @@ void hook_watch_stop(hook_watch *watch) {
     if (patch_imports(watch->object, patches, GC_COUNT(patches)) != PATCH_IN_PLACE)
         fault(GC_REASON("untracked-input"), "the library's imports were rebound");
     active = watch->outer;
+}
+
+void hook_watch_pin(const elf_object *object, const char *path, gc_span content) {
+    patch_imports(object, patches, GC_COUNT(patches));
+    pinned.path = path;
+    pinned.content = content;
+}
+
+void hook_watch_unpin(void) {
+    pinned.path = NULL;
 }

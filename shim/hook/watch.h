@@ -24,3 +24,8 @@ typedef struct hook_watch {
 
 void hook_watch_start(hook_watch *watch, const elf_object *object);
 void hook_watch_stop(hook_watch *watch);
+
+/* Until hook_watch_unpin, the library finds `content` at `path` on this thread, whatever is there
+ * by now. */
+void hook_watch_pin(const elf_object *object, const char *path, gc_span content);
+void hook_watch_unpin(void);

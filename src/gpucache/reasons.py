@@ -28,6 +28,7 @@ _MISSES = _rows(
     ("file-changed", "a file that the compile reads has changed"),
     ("file-appeared", "a file now exists where the compiler had looked in vain"),
     ("file-removed", "a file that the compile read is gone"),
+    ("file-renamed", "an input file has another path, and the output mentions it"),
     ("variable-changed", "an environment variable that the compiler reads has changed"),
     ("evicted", "the entry was evicted or removed", "Raise max_size if this is frequent."),
     ("driver-refused", "the driver compiled in spite of the entry, which is replaced"),
@@ -44,9 +45,15 @@ _BYPASSES = _rows(
         "the source, a header or an option mentions __DATE__, __TIME__ or __TIMESTAMP__",
         "Remove the macro, or pass a fixed value with -D.",
     ),
-    ("no-cache-option", "the app passed --no-cache", "Drop the option."),
+    ("no-cache-option", "the app passed the compiler's no-cache option", "Drop the option."),
     ("precompiled-headers", "the app uses precompiled headers", "Drop them: a hit is faster."),
     ("writes-files", "the compile writes files", "Drop options such as --time."),
+    ("timing-option", "the app asked the linker to time itself", "Drop -time."),
+    (
+        "not-written",
+        "the driver kept no result: the compile failed, or it was over CUDA_CACHE_MAXSIZE",
+    ),
+    ("prints", "the compiler printed to the app's stdout or stderr, which a hit would not"),
     ("flow-callback", "the app set a callback that the compiler must call"),
     ("handle-reused", "the handle had been compiled before", "Use a new handle for each compile."),
     ("unusual-call", "an argument was null or out of range"),
@@ -109,6 +116,7 @@ _ERRORS = _rows(
 _NOTES = _rows(
     "note",
     ("start", "gpucache run started a program"),
+    ("hit-withdrawn", "the driver compiled after all, so the hit before this does not count"),
     ("step", "a call on the way to a result was answered or recorded"),
     ("evicted-in-use", "entries were evicted within a week of their last use", "Raise max_size."),
 )

@@ -39,6 +39,30 @@ def cupy():
     return ir, names["k<int>"]
 
 
+def linker():
+    from cuda.core import Linker, LinkerOptions, Program, ProgramOptions
+
+    options = ProgramOptions(arch="sm_80", link_time_optimization=True)
+    sources = [
+        "__device__ int f() { return 3; }",
+        "__device__ int f(); __global__ void k(int *y) { *y = f(); }",
+    ]
+    units = [Program(source, "c++", options).compile("ltoir") for source in sources]
+    link = Linker(*units, options=LinkerOptions(arch="sm_80", link_time_optimization=True))
+    return bytes(link.link("cubin").code), link.get_info_log()
+
+
+def numba():
+    import math
+
+    from numba import cuda, float32
+
+    def wave(y):
+        y[cuda.grid(1)] = math.sin(y[0])
+
+    return cuda.compile_ptx(wave, (float32[:],), cc=(8, 0))[0].encode(), "wave"
+
+
 code, name = globals()[sys.argv[1]]()
 with open("/proc/self/maps") as maps:
     compiled = "libnvrtc-builtins" in maps.read()

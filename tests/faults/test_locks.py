@@ -1,6 +1,4 @@
-"""Many processes make one compile, and no holder can keep the others waiting for ever.
-
-Where a test says "at once", the time-out is an hour: only the right behaviour lets it end."""
+"""Many processes make one compile, and no holder can keep the others waiting for ever."""
 
 import signal
 import time
@@ -9,8 +7,8 @@ import pytest
 
 from support.box import finish, wait_until
 from support.nvrtc import including, program
+from support.waiting import PATIENT, wait_for_waiter
 
-PATIENT = {"GPUCACHE_LOCK_TIMEOUT": "1h"}
 JOB = including("slow.h")
 
 
@@ -28,14 +26,6 @@ def paused(nvrtc, box, fault_library):
         return process, gate
 
     return start
-
-
-def wait_for_waiter(process):
-    def sleeping():
-        with open(f"/proc/{process.pid}/maps") as maps, open(f"/proc/{process.pid}/wchan") as call:
-            return "libnvrtc.so" in maps.read() and "nanosleep" in call.read()
-
-    wait_until(sleeping)
 
 
 def test_f3_64_processes_make_one_compile(box, linked_app):

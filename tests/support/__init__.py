@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("support.box", "support.nvrtc")
+pytest.register_assert_rewrite("support.box", "support.client")

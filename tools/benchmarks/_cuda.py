@@ -1,13 +1,14 @@
-"""Finds NVIDIA's libraries and headers among the installed wheels."""
+"""What the CUDA suites share: NVIDIA's libraries, and the columns of their tables."""
 
 import functools
 import os
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks._harness import REPO
+from benchmarks._harness import GPUCACHE, REPO, Bench, Command
 
 WHEELS = Path(sysconfig.get_path("purelib"), "nvidia")
 KERNELS = REPO / "examples/cuda"
@@ -27,3 +28,36 @@ def cub_options(version: int) -> list[str]:
 def has_gpu() -> bool:
     probe = "import ctypes; raise SystemExit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
     return not subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode
+
+
+def compare(
+    bench: Bench, command: Command, floor: Command, slow_rounds: int, vendor_cache: bool = True
+) -> dict[str, float | None]:
+    """Times a command that prints its own seconds, in each state of the caches.
+
+    "first use" is an empty store while the vendor's cache is warm."""
+    cached = [*GPUCACHE, "run", *command]
+    vendor_home, store = bench.folder(), bench.folder()
+
+    def timed(words: Command, **variables: Path) -> float:
+        return float(bench.output(words, bench.environ(**variables)))
+
+    def bare() -> float:
+        nonlocal vendor_home
+        vendor_home = bench.folder()
+        return timed(command, HOME=vendor_home)
+
+    def miss() -> float:
+        nonlocal store
+        store = bench.folder()
+        return timed(cached, GPUCACHE_DIR=store)
+
+    slow: dict[str, Callable[[], float]] = {"bare": bare, "miss": miss}
+    # The vendor's cache goes through the driver, so there is none without a GPU.
+    if vendor_cache and has_gpu():
+        slow["vendor warm"] = lambda: timed(command, HOME=vendor_home)
+        slow["first use"] = lambda: timed(cached, HOME=vendor_home, GPUCACHE_DIR=bench.folder())
+    fast = {"hit": lambda: timed(cached, GPUCACHE_DIR=store), "floor": lambda: timed(floor)}
+    found = bench.side_by_side(slow, slow_rounds) | bench.side_by_side(fast, 2 * bench.rounds + 1)
+    order = ("bare", "vendor warm", "first use", "miss", "hit", "floor")
+    return {name: found.get(name) for name in order}

@@ -1,5 +1,5 @@
 /* NVRTC 12 and 13: its functions, and what we do for each. */
-#include "cuda/outputs.h"
+#include "cuda/table.h"
 #include "native/reason.h"
 #include "temp_name.h"
 
@@ -80,10 +80,6 @@ static int get_pch_status(hook_call *call) {
     return status <= INT32_MAX ? (int)status : program_ask_library(call);
 }
 
-#define OUTPUT(X, getter, label)                                                                   \
-    X(getter##Size, outputs_get_size, label, HOOK_USES)                                            \
-    X(getter, outputs_get_data, label, HOOK_USES)
-
 #define FUNCTIONS(X)                                                                               \
     X(nvrtcCreateProgram, create, NULL, HOOK_CREATES)                                              \
     X(nvrtcDestroyProgram, program_destroy, NULL, HOOK_DESTROYS)                                   \
@@ -101,7 +97,6 @@ static int get_pch_status(hook_call *call) {
     OUTPUT(X, nvrtcGetOptiXIR, "optixir")                                                          \
     OUTPUT(X, nvrtcGetTileIR, "tileir")
 
-#define ROW(name, handler, output, role) {#name, handler, output, role},
 static const hook_function functions[] = {FUNCTIONS(ROW)};
 
 static const char *const handleless[] = {

@@ -1,0 +1,5 @@
+#include "field.cuh"
+
+__device__ float diffusion(const float *x) {
+  return 0.5f * term<6>(x) + term<7>(x) - term<8>(x);
+}

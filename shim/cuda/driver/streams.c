@@ -1,0 +1,243 @@
+#include "streams.h"
+
+#include "contents.h"
+#include "hook/guest.h"
+#include "native/reason.h"
+#include "native/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define OUTPUT "driver-entry"
+
+/* A thread's last look-up, kept until its next, since what the driver made of it shows only later.
+ */
+typedef struct {
+    gc_ticket ticket;
+    pid_t process;
+    char name[64];
+    bool served; /* from our store */
+    int64_t saved_ns;
+} look_up;
+
+typedef struct {
+    gc_buf memory;
+    gc_reader reader;
+} source;
+
+typedef struct {
+    look_up *last;
+    gc_buf bytes;
+} sink;
+
+static pthread_key_t last_key;
+static pthread_once_t last_once = PTHREAD_ONCE_INIT;
+static _Atomic bool has_key;
+
+static void discard(look_up *last) {
+    gc_ticket_free(&last->ticket);
+    free(last);
+}
+
+static void settle(void *pending) {
+    look_up *last = pending;
+    if (!last)
+        return;
+    if (!last->served && last->process == getpid())
+        gc_abandon(&last->ticket, GC_REASON("not-written"), NULL);
+    discard(last);
+}
+
+static void make_key(void) {
+    has_key = !pthread_key_create(&last_key, settle);
+}
+
+static look_up *take_last(void) {
+    pthread_once(&last_once, make_key);
+    look_up *last = has_key ? pthread_getspecific(last_key) : NULL;
+    if (last)
+        pthread_setspecific(last_key, NULL);
+    return last;
+}
+
+static void keep_last(look_up *last) {
+    if (!has_key || pthread_setspecific(last_key, last))
+        discard(last);
+}
+
+/* The thread that calls exit runs no key destructors. */
+__attribute__((destructor)) static void settle_at_exit(void) {
+    if (has_key)
+        settle(take_last());
+}
+
+static look_up *start_look_up(driver *d, const char *name) {
+    look_up *last = calloc(1, sizeof *last);
+    if (!last)
+        return NULL;
+    char build_id[BUILD_ID_SIZE], version[sizeof d->version];
+    guest_lock();
+    strcpy(build_id, d->build_id);
+    strcpy(version, d->version);
+    guest_unlock();
+    last->process = getpid();
+    snprintf(last->name, sizeof last->name, "%s", name);
+    gc_ticket_init(&last->ticket, guest_config(), d->api);
+    gc_describe(&last->ticket, "driver", version);
+    gc_input_digest(&last->ticket.inputs, "driver", gc_hash(gc_span_text(build_id)), version);
+    /* The name is the driver's own hash of the code, the target and the options. */
+    gc_input_text(&last->ticket.inputs, "code", name, GC_IN_KEY);
+    return last;
+}
+
+static ssize_t read_source(void *cookie, char *out, size_t size) {
+    gc_reader *reader = &((source *)cookie)->reader;
+    gc_span part = gc_read(reader, size < reader->rest.size ? size : reader->rest.size);
+    if (part.size)
+        memcpy(out, part.data, part.size);
+    return (ssize_t)part.size;
+}
+
+static int close_source(void *cookie) {
+    gc_buf_free(&((source *)cookie)->memory);
+    free(cookie);
+    return 0;
+}
+
+/* Takes `memory`, which holds `bytes`. */
+static FILE *open_source(gc_buf *memory, gc_span bytes) {
+    source *cookie = malloc(sizeof *cookie);
+    cookie_io_functions_t calls = {.read = read_source, .close = close_source};
+    FILE *file = cookie ? fopencookie(cookie, "rb", calls) : NULL;
+    if (!file) {
+        free(cookie);
+        return NULL;
+    }
+    *cookie = (source){*memory, gc_reader_of(bytes)};
+    *memory = (gc_buf){0};
+    return file;
+}
+
+static FILE *serve(look_up *last) {
+    gc_ticket *ticket = &last->ticket;
+    gc_span bytes = gc_field_get(ticket->entry.payload, OUTPUT), meta = ticket->entry.meta;
+    FILE *file = bytes.size ? open_source(&ticket->entry.memory, bytes) : NULL;
+    if (!file) {
+        gc_reject(ticket, GC_REASON("damaged"));
+        return NULL;
+    }
+    gc_span_copy_text(gc_field_get(meta, "name"), ticket->name, sizeof ticket->name);
+    last->served = true;
+    last->saved_ns =
+        (int64_t)(gc_field_number(meta, "compile_ns", 0) - (gc_now_ns() - ticket->start_ns));
+    /* Counted now, since the process may end with no further call. */
+    gc_served(ticket, NULL);
+    return file;
+}
+
+static void commit(look_up *last, gc_span bytes) {
+    gc_buf outputs = {0};
+    gc_field_put(&outputs, OUTPUT, bytes);
+    contents_describe(&last->ticket, bytes);
+    if (outputs.failed)
+        gc_abandon(&last->ticket, GC_REASON("too-large"), NULL);
+    else
+        gc_commit(&last->ticket, gc_buf_span(&outputs), (gc_span){0});
+    gc_buf_free(&outputs);
+    discard(last);
+}
+
+/* We hold no lock on the user's cache, so a file may be half written: its lengths show that. */
+static FILE *take_in(look_up *last, const char *path) {
+    gc_buf bytes = {0};
+    FILE *file = NULL;
+    if (!guest_config()->recache && gc_read_file(AT_FDCWD, path, GC_MAX_PAYLOAD, &bytes) &&
+        contents_whole(gc_buf_span(&bytes))) {
+        gc_span entry = gc_buf_span(&bytes);
+        if ((file = open_source(&bytes, entry))) {
+            gc_reject(&last->ticket, GC_REASON("driver-cache"));
+            commit(last, entry);
+        }
+    }
+    gc_buf_free(&bytes);
+    return file;
+}
+
+FILE *stream_look_up(driver *d, const char *name, const char *path, bool may_wait) {
+    settle(take_last());
+    look_up *last = start_look_up(d, name);
+    if (!last)
+        return fopen(path, "rb");
+    FILE *file = NULL;
+    bool found = gc_begin(&last->ticket, GC_NO_LOCK | GC_LOCAL_ONLY);
+    if (!found && (file = take_in(last, path)))
+        return file;
+    /* A damaged entry has been reported, and a second look would report it again. */
+    if (!found && !strcmp(last->ticket.miss.reason, GC_REASON("not-found")))
+        found = gc_begin(&last->ticket, may_wait ? GC_LEASE : GC_NO_LOCK);
+    file = found ? serve(last) : NULL;
+    keep_last(last);
+    return file;
+}
+
+static ssize_t write_sink(void *cookie, const char *data, size_t size) {
+    gc_buf_put(&((sink *)cookie)->bytes, data, size);
+    return (ssize_t)size;
+}
+
+static int close_sink(void *cookie) {
+    sink *written = cookie;
+    int error = errno;
+    if (written->bytes.size && !written->bytes.failed)
+        commit(written->last, gc_buf_span(&written->bytes));
+    else
+        settle(written->last);
+    gc_buf_free(&written->bytes);
+    free(written);
+    errno = error;
+    return 0;
+}
+
+/* The driver compiled in spite of what we served. */
+static void withdraw_hit(look_up *last) {
+    gc_ticket *ticket = &last->ticket;
+    gc_journal_add(ticket->config,
+                   (gc_event){GC_NOTE, .saved_ns = -last->saved_ns, .key = ticket->key,
+                              .api = ticket->api, .reason = GC_REASON("hit-withdrawn"),
+                              .name = ticket->name});
+    gc_reject(ticket, GC_REASON("driver-refused"));
+    last->served = false;
+}
+
+FILE *stream_capture(driver *d, const char *name, const char *path) {
+    look_up *last = take_last();
+    if (!last || strcmp(last->name, name)) {
+        /* Another look-up came between, as in a link that compiles PTX on the way. */
+        settle(last);
+        if ((last = start_look_up(d, name)) && gc_begin(&last->ticket, GC_NO_LOCK | GC_LOCAL_ONLY))
+            gc_reject(&last->ticket, GC_REASON("driver-refused"));
+    } else if (last->served) {
+        withdraw_hit(last);
+    }
+    if (last && path) {
+        gc_report(&last->ticket, GC_MISS, last->ticket.miss.reason, NULL);
+        discard(last);
+    }
+    if (path)
+        return fopen(path, "wb");
+
+    sink *cookie = last ? calloc(1, sizeof *cookie) : NULL;
+    cookie_io_functions_t calls = {.write = write_sink, .close = close_sink};
+    FILE *file = cookie ? fopencookie(cookie, "wb", calls) : NULL;
+    if (file) {
+        cookie->last = last;
+    } else {
+        free(cookie);
+        settle(last);
+    }
+    return file;
+}

@@ -1,0 +1,11 @@
+/* The driver's entries, as streams over our store. `name` is an entry's path within the folder. */
+#pragma once
+
+#include "driver.h"
+
+/* The entry from our store, or from the driver's own file at `path`, or NULL. If `may_wait`, a miss
+ * takes the key's lease, which ends at this thread's next look-up: the driver never says that a
+ * compile failed. */
+FILE *stream_look_up(driver *d, const char *name, const char *path, bool may_wait);
+/* A stream that is stored when the driver closes it. With `path`, the driver's own file instead. */
+FILE *stream_capture(driver *d, const char *name, const char *path);

@@ -1,0 +1,27 @@
+#include "steps.h"
+
+typedef struct {
+    gc_ticket ticket;
+    gc_buf outputs;
+} step;
+
+void steps_hold(program *p, gc_ticket *ticket, gc_buf *outputs) {
+    step *held = (step *)gc_buf_grow(&p->steps, sizeof(step));
+    if (!held)
+        return;
+    *held = (step){*ticket, *outputs};
+    *ticket = (gc_ticket){.config = ticket->config, .flags = ticket->flags};
+    *outputs = (gc_buf){0};
+}
+
+void steps_end(program *p, bool store) {
+    /* Backwards, so that the lock goes last. */
+    for (size_t i = p->steps.size / sizeof(step); i--;) {
+        step *held = (step *)p->steps.data + i;
+        if (store)
+            gc_commit(&held->ticket, gc_buf_span(&held->outputs), (gc_span){0});
+        gc_ticket_free(&held->ticket);
+        gc_buf_free(&held->outputs);
+    }
+    gc_buf_free(&p->steps);
+}

@@ -1,0 +1,13 @@
+/* Steps that were made for real on a handle, and are stored once its last call succeeds.
+ *
+ * A stored step lets a later process skip that call, knowing that it would succeed. The first step
+ * held keeps its key's lock, so that others wait for the whole sequence, not for each call of it.
+ */
+#pragma once
+
+#include "native/ticket.h"
+#include "program.h"
+
+/* Takes over the ticket and the outputs. */
+void steps_hold(program *p, gc_ticket *ticket, gc_buf *outputs);
+void steps_end(program *p, bool store);

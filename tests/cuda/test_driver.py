@@ -1,0 +1,120 @@
+"""The driver's JIT and OpenCL, against a double."""
+
+import sys
+
+import pytest
+
+from support.driver import WAYS_OF_LOADING, Driver, command_that_loads, module
+
+
+def users_cache(box):
+    return {path: path.read_bytes() for path in box.home.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("way", WAYS_OF_LOADING)
+def test_the_patch_is_in_time_however_the_driver_is_loaded(box, cc, driver, way):
+    for _ in range(2):
+        assert box.run(*command_that_loads(way, cc, driver.library)).stdout == "loaded: 0\n"
+    assert box.counts() == (1, 1, 0, 0) and not users_cache(box)
+
+
+def test_an_app_that_does_not_use_the_gpu_never_loads_the_driver(box, driver):
+    script = (
+        "import ctypes; hasattr(ctypes.CDLL(None), 'cuInit'); print(open('/proc/self/maps').read())"
+    )
+    maps = box.run(sys.executable, "-c", script, env={"LD_LIBRARY_PATH": driver.library.parent})
+    assert "gpucache-preload" in maps.stdout and "libcuda" not in maps.stdout
+
+
+@pytest.mark.parametrize(
+    ("soname", "api"), [("libcuda.so.1", "cuda-jit"), ("libnvidia-opencl.so.1", "opencl")]
+)
+def test_an_entry_names_its_kernel_driver_and_target(box, cc, soname, api):
+    from gpucache import entries
+
+    driver = Driver(box, cc, soname=soname)
+    driver.misses(module("gravity"))
+    driver.hits(module("gravity"))
+    [entry] = entries.scan(str(box.store))
+    assert (entry.api, entry.name, entry.driver, entry.target) == (
+        api,
+        "gravity",
+        "580.1.2",
+        "sm_90",
+    )
+
+
+def test_another_vendors_opencl_passes_through(box, cc):
+    Driver(box, cc, soname="libpocl.so.2").misses(module())
+    assert box.counts() == (0, 0, 0, 0) and users_cache(box)
+
+
+def test_k12_drivers_and_gpus_never_mix(box, cc, driver):
+    newer = Driver(box, cc, release="590.3")
+    driver.misses(module())
+    newer.misses(module())
+    driver.misses(module(), env={"FAKE_TARGET": "sm_80"})
+    for each in (driver, newer):
+        each.hits(module())
+    assert box.counts() == (2, 3, 0, 0)
+
+
+def test_the_users_cache_is_taken_in_and_left_as_it_was(box, driver):
+    box.call(*driver.command(module("old")))
+    before = users_cache(box)
+    driver.hits(module("old"))
+    driver.misses(module("new"))
+    assert users_cache(box) == before
+    assert box.stats()["reasons"]["misses"] == {"driver-cache": 1, "not-found": 1}
+    driver.hits(module("old"), env={"HOME": box.work})
+    driver.misses(module("old"), flags=["--recache"])
+
+
+def test_a_torn_file_in_the_users_cache_is_not_taken_in(box, driver):
+    box.call(*driver.command(module()))
+    [entry] = box.home.glob(".nv/ComputeCache/?/?/*")
+    entry.write_bytes(entry.read_bytes()[:-9])
+    driver.misses(module())
+    driver.hits(module())
+
+
+@pytest.mark.parametrize(
+    "env", [{"HOME": None}, {"HOME": "/proc/nowhere"}, {"CUDA_CACHE_PATH": "some//where/"}]
+)
+def test_the_drivers_folder_need_not_be_usable(driver, env):
+    driver.misses(module(), env=env)
+    driver.hits(module(), env=env)
+
+
+def test_cuda_cache_disable_is_respected_and_reported(box, driver):
+    driver.misses(module())
+    done = box.run("--summary", *driver.command(module()), env={"CUDA_CACHE_DISABLE": "1"})
+    assert '"compiled": true' in done.stdout and "CUDA_CACHE_DISABLE" in done.stderr
+
+
+@pytest.mark.parametrize("quirk", ["renames", "opens"])
+def test_an_unrecognised_driver_keeps_its_own_cache(box, driver, quirk):
+    driver.misses(module(), env={"FAKE_QUIRK": quirk})
+    driver.hits(module(), env={"FAKE_QUIRK": quirk})
+    assert box.stats()["reasons"]["bypassed"] == {"driver-unrecognised": 2} and not box.files("*")
+
+
+def test_an_entry_that_the_driver_rewrites_was_a_miss(box, driver):
+    driver.misses(module())
+    driver.misses(module(), env={"FAKE_QUIRK": "refuses"})
+    stats = box.stats("--last")
+    assert (stats["hits"], stats["reasons"]["misses"]) == (0, {"driver-refused": 1})
+
+
+def test_read_only_leaves_the_driver_its_own_cache(box, driver):
+    driver.misses(module("stored"))
+    driver.hits(module("stored"), flags=["--read-only"])
+    driver.misses(module("new"), flags=["--read-only"])
+    driver.hits(module("new"), flags=["--read-only"])
+    assert box.stats()["entries"] == 1
+
+
+def test_invalid_ptx_gives_the_real_code_and_stores_nothing(box, driver):
+    assert driver.misses({"ptx": "junk"}, {"ptx": "more junk"})["code"] == 218
+    assert box.stats()["reasons"]["bypassed"] == {"not-written": 2}
+    assert not box.files("*") and not list(box.store.glob("store-v1/tmp/*"))

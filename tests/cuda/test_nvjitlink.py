@@ -1,0 +1,153 @@
+import shutil
+
+import pytest
+
+from support import nvidia
+from support.nvjitlink import NvJitLink, link, ptx
+
+KINDS = ["ptx", "cubin", "fatbin", "object", "library", "ltoir"]
+
+
+@pytest.mark.parametrize("way", ["data", "file"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_type_of_input(box, units, kind, way):
+    linker = NvJitLink(box)
+    job = link(units / kind, kind=kind, way=way, options=["-lto"] * (kind == "ltoir"))
+    bare = linker.bare(job)
+    assert linker.cached(job)["seen"] == bare and bare[0]["add 0"] == bare[0]["code"] == 0
+    assert linker.hits(job)["LinkedCubin"][1] > 500
+    assert box.counts() == (1, 1, 0, 0)
+
+
+@pytest.mark.parametrize("options", [["-ptx"], ["-lineinfo"], ["-split-compile=2"]])
+def test_lto_links_hit_from_any_directory(box, units, options):
+    linker = NvJitLink(box)
+    job = link(units / "ltoir", units / "ltoir2", kind="ltoir", options=["-lto", *options])
+    linker.misses(job)
+    linker.hits(job, cwd=box.home)
+
+
+@pytest.mark.parametrize("kinds", [["ptx", "cubin", "fatbin", "object"], ["ltoir", "ltoir2"]])
+def test_files_at_other_paths_hit_unless_lto_ir_holds_the_paths(box, units, kinds):
+    linker, lto = NvJitLink(box), "ltoir" in kinds
+    for place in ("first", "moved"):
+        job = link(options=["-lto"] if lto else ["-g"])
+        for kind in kinds:
+            copy = shutil.copy(units / kind, box.work / f"{place}-{kind}")
+            job["inputs"].append([kind.rstrip("2"), str(copy), "file"])
+        assert linker.check(job, compiles=lto or place == "first")["code"] == 0
+    linker.hits(job)
+
+
+def test_both_logs_are_served(linker, box):
+    job = link(box.write("a.ptx", ptx()), options=["-Xptxas=-v"])
+    linker.misses(job)
+    assert "registers" in linker.hits(job)["InfoLog"][3]
+
+
+def test_a_file_is_keyed_by_its_content(linker, box):
+    file = box.write("a.ptx", ptx(value=1))
+    first = linker.misses(link(file, way="file"))
+    linker.hits(link(box.write("elsewhere/b.ptx", ptx(value=1)), way="file"))
+    file.write_text(ptx(value=2))
+    assert linker.misses(link(file, way="file")) != first
+
+
+def test_a_log_that_mentions_a_files_name_is_not_served_for_another_path(linker, box):
+    def verbose(name):
+        return link(box.write(name, ptx("gravity")), way="file", options=["-Xptxas=-v"])
+
+    linker.misses(verbose("a/gravity"))
+    linker.misses(verbose("b/gravity"))
+    linker.hits(verbose("b/gravity"))
+
+
+def test_what_the_library_prints_is_never_lost(linker, box):
+    command = linker.command(link(*[box.write("a.ptx", ptx())] * 2))
+    bare = box.call(*command)
+    assert "Multiple definition" in bare.stderr
+    for _ in range(2):
+        done = box.run(*command)
+        assert (done.stdout, done.stderr) == (bare.stdout, bare.stderr)
+    assert not box.files("*")
+
+
+def test_a_skipped_file_may_be_gone_when_the_link_turns_out_new(linker, box):
+    def run(call, value):
+        files = [box.write("a.ptx", ptx("a")), box.write("b.ptx", ptx("b", value))]
+        return call(link(*files, way="file", between="os.unlink(path)"))
+
+    run(linker.cached, 1)
+    assert run(linker.cached, 2)["seen"] == run(linker.bare, 2)
+    assert not run(linker.cached, 2)["compiled"]
+
+
+def test_k5_options_and_the_order_of_inputs_count(linker, box):
+    a, b = box.write("a.ptx", ptx("a")), box.write("b.ptx", ptx("b"))
+    jobs = [link(a, b), link(b, a), link(a), link(a, b, options=["-maxrregcount=32"])]
+    linker.misses(*jobs)
+    assert box.stats()["entries"] == 4
+    linker.hits(*jobs)
+
+
+def test_k6_another_release_misses(box):
+    job = link(box.write("a.ptx", ptx()))
+    for version in (12, 13):
+        NvJitLink(box, version).misses(job)
+
+
+FAILURES = {
+    "invalid PTX": ptx("b").replace("ret", "rat"),
+    "not PTX": "junk",
+    "an unresolved symbol": ptx("b", calls="absent"),
+    "a missing file": None,
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_an_error_comes_from_the_same_call_and_stores_nothing(linker, box, failure):
+    good = box.write("a.ptx", ptx("a"))
+    linker.cached(link(good, way="file"))
+    stored = box.files("*")
+    bad = box.write("b.ptx", FAILURES[failure]) if FAILURES[failure] else box.work / "b.ptx"
+    job = link(good, bad, way="file")
+    [bare] = linker.bare(job)
+    assert bare["add 1"] or bare["code"] or bare["ErrorLog"][1]
+    for _ in range(2):
+        assert linker.cached(job)["seen"] == [bare]
+    assert box.files("*") == stored and not list(box.store.glob("store-v1/tmp/*"))
+
+
+def test_calls_between_and_after_get_the_librarys_own_answer(linker, box):
+    files = [box.write(f"{name}.ptx", ptx(name)) for name in "ab"]
+    linker.cached(link(*files, options=["-Xptxas=-v"]))
+    between = "seen[f'log {index}'] = output(handle, 'nvJitLinkGetInfoLog')"
+    after = "seen['null'] = lib.nvJitLinkGetLinkedCubinSize(None, None)"
+    job = link(*files, options=["-Xptxas=-v"], between=between, after=after)
+    assert linker.cached(job)["seen"] == linker.bare(job)
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"), [("-no-cache", "no-cache-option"), ("-time", "timing-option")]
+)
+def test_options_that_bypass(linker, box, option, reason):
+    assert linker.cached(link(box.write("a.ptx", ptx()), options=[option]))["compiled"]
+    assert box.stats()["reasons"]["bypassed"] == {reason: 1} and not box.files("*")
+
+
+def test_a_thread_does_not_wait_for_its_own_link(box):
+    inner = (
+        "other = ctypes.c_void_p(); options = strings(['-arch=sm_80'])\n"
+        "lib.nvJitLinkCreate(ctypes.byref(other), 1, options)\n"
+        "import signal; signal.alarm(25); seen['inner'] = add(other, 'ptx', path, 'data')"
+    )
+    NvJitLink(box).misses(link(box.write("a.ptx", ptx()), between=inner))
+
+
+@pytest.mark.parametrize("names", [(), ("-DNVJITLINK_NO_INLINE", "-w")], ids=["numbered", "plain"])
+def test_a_linked_c_program(linker, box, cc, names):
+    include = f"-I{nvidia.NVJITLINK_INCLUDE[linker.version]}"
+    app = cc("nvjitlink_linked.c", include, *names, *nvidia.link_flags(linker.library))
+    command = [app, box.write("a.ptx", ptx())]
+    assert box.call(*command).stdout == box.run(*command).stdout == box.run(*command).stdout
+    assert box.counts() == (1, 1, 0, 0)

@@ -1,0 +1,52 @@
+import pytest
+
+from support import nvidia
+from support.nvvm import Nvvm, module, program
+
+
+@pytest.mark.parametrize("options", [[], ["-gen-lto"], ["-g", "-opt=0"], ["-generate-line-info"]])
+def test_verify_and_compile_are_served_from_any_directory(nvvm, box, options):
+    job = program(options=options)
+    assert nvvm.misses(job)["code"] == 0
+    assert nvvm.hits(job, cwd=box.home)["CompiledResult"][1] > 200
+    assert box.counts() == (1, 1, 0, 0)
+
+
+def test_k5_modules_options_and_laziness_count(nvvm, box):
+    jobs = [
+        program(),
+        program(module(2)),
+        program(options=["-ftz=1"]),
+        program(lazy=[]),
+        program(verify=False),
+    ]
+    nvvm.misses(*jobs)
+    assert box.stats()["entries"] == len(jobs)
+    nvvm.hits(*jobs)
+
+
+def test_k6_another_release_of_the_same_version_and_soname_misses(box):
+    for version in (12, 13):
+        Nvvm(box, version).misses(program())
+
+
+@pytest.mark.parametrize("job", [program("not IR"), program(options=["-no-such-option"])])
+def test_a_failure_is_the_real_one_and_stores_nothing(nvvm, box, job):
+    [bare] = nvvm.bare(job)
+    assert bare["code"] and nvvm.cached(job, job)["seen"] == [bare, bare]
+    assert not box.files("*") and not list(box.store.glob("store-v1/tmp/*"))
+
+
+def test_a_second_compile_on_one_handle(nvvm):
+    again = (
+        "seen['again'] = [lib.nvvmCompileProgram(handle, 1, strings(['-opt=0'])), outputs(handle)]"
+    )
+    nvvm.cached(program())
+    assert nvvm.cached(program(after=again))["seen"] == nvvm.bare(program(after=again))
+
+
+def test_a_linked_c_program(box, cc):
+    include = f"-I{nvidia.NVRTC_INCLUDE[13]}"
+    command = [cc("nvvm_linked.c", include, *nvidia.link_flags(nvidia.NVVM[13])), module()]
+    assert box.call(*command).stdout == box.run(*command).stdout == box.run(*command).stdout
+    assert box.counts() == (1, 1, 0, 0)

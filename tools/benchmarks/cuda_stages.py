@@ -1,0 +1,61 @@
+"""nvJitLink with LTO, libNVVM and, where there is a GPU, the driver's JIT."""
+
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks._cuda import KERNELS, NVRTC, WHEELS, compare, has_gpu
+from benchmarks._harness import Bench, Command, Row, Target, miss_target
+
+TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+
+
+def _timer(stage: str, library: Path | str, source: Path, output: Path) -> Command:
+    timer = Path(__file__).with_name("_cuda_timer.py")
+    return [sys.executable, "-IS", timer, stage, library, source, output]
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    folder, slow_rounds = bench.folder(), (bench.rounds + 1) // 2
+    kinds = ["ltoir", *(["ptx", "cubin"] if has_gpu() else [])]
+    builds = [_timer(kind, NVRTC[13], KERNELS / "heavy.cu", folder / kind) for kind in kinds]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda command: bench.output(command, bench.environ()), builds))
+
+    files = (WHEELS / "cu13/lib/libnvJitLink.so.13", folder / "ltoir", folder / "linked")
+    seconds = compare(bench, _timer("link", *files), _timer("floor", *files), slow_rounds)
+    row = _row("heavy.cu, LTO link", seconds, 100)
+    if vendor := seconds["vendor warm"]:
+        row.targets.append(Target("hit over vendor warm", (seconds["hit"] or 0) / vendor, 1))
+    yield row
+
+    nvvm = WHEELS / "cu13/lib/libnvvm.so.4"
+    nvvm = nvvm if nvvm.exists() else TOOLKIT / "nvvm/lib64/libnvvm.so.4"
+    files = (nvvm, KERNELS / "power.ll", folder / "power.ptx")
+    commands = _timer("nvvm", *files), _timer("floor", *files)
+    yield _row("power.ll, NVVM", compare(bench, *commands, 4 * bench.rounds, False), 20)
+
+    if has_gpu():
+        yield _jit(bench, folder, slow_rounds)
+
+
+def _row(case: str, seconds: dict[str, float | None], speed_up: int) -> Row:
+    bare, miss, hit = (seconds[name] or 0 for name in ("bare", "miss", "hit"))
+    faster = Target("hit faster than bare", bare / hit, speed_up, at_least=True)
+    return Row(case, seconds, [faster, miss_target(miss, bare)])
+
+
+def _jit(bench: Bench, folder: Path, slow_rounds: int) -> Row:
+    """The floor reads a cubin and loads it."""
+    jit = _timer("jit", "libcuda.so.1", folder / "ptx", folder / "unused")
+    floor = _timer("load", "libcuda.so.1", folder / "cubin", folder / "unused")
+    row = _row("heavy.cu, driver JIT", compare(bench, jit, floor, slow_rounds), 200)
+    vendor, first, hit = (1e3 * (row.seconds[n] or 0) for n in ("vendor warm", "first use", "hit"))
+    megabytes = sum((folder / kind).stat().st_size for kind in ("ptx", "cubin")) / 1e6
+    row.targets += [
+        Target("hit", hit, 1.5 * vendor + 1, unit=" ms"),
+        Target("first use over vendor warm", first - vendor, 1 + 5 * megabytes, unit=" ms"),
+    ]
+    return row
