@@ -6,6 +6,7 @@
  *                /usage          what each shard holds
  *                /tmp/           files being written, and key locks
  *                /journal/
+ *                /compilers/     where this machine keeps each compiler
  *
  * ROOT may be any folder, even someone's home. So no link below it is followed for a write, and
  * only names of our own shape are ever removed. New files and folders take ROOT's permissions. */

@@ -5,6 +5,7 @@
 #include "kernel_name.h"
 #include "native/reason.h"
 #include "outputs.h"
+#include "registry.h"
 #include "steps.h"
 
 #include <stdio.h>
@@ -31,6 +32,7 @@ void job_init(job *j, hook_call *call) {
     j->watch.ignores_variable = environment_is_known;
     gc_ticket_init(&j->ticket, guest_config(), library->api->name);
     describe_compiler(j, library);
+    registry_note(j->program->handle.library);
     environment_describe(&j->ticket.inputs, library);
 }
 

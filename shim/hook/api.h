@@ -48,6 +48,7 @@ typedef struct hook_library {
     gc_digest load_environment;
     const char *_Atomic unfit; /* why its compiles can't be cached */
     char unfit_detail[96];
+    _Atomic bool registered;
     char path[];
 } hook_library;
 

@@ -1,5 +1,5 @@
 #include "field.cuh"
 
 __device__ float diffusion(const float *x) {
-  return 0.5f * term<6>(x) + term<7>(x) - term<8>(x);
+  return 0.5f * term<4>(x) - term<5>(x);
 }

@@ -27,7 +27,7 @@ template <int K> __device__ __noinline__ float term(const float *state) {
   using F = typename Tree<5, mix(K + 1)>::T;
   float g = F::at(x) + D<F, K % 8>::T::at(x) + D<F, (K + 3) % 8>::T::at(x);
 #pragma unroll
-  for (int k = 0; k < 40; k++) {
+  for (int k = 0; k < 28; k++) {
 #pragma unroll
     for (int i = 0; i < 64; i++) acc[i / 8][i % 8] += x[i / 8] * x[(i + k) % 8];
     x[k % 8] = 1.0f / (1.5f + fabsf(acc[k % 8][(k + K) % 8] + g));

@@ -1,5 +1,5 @@
 #include "field.cuh"
 
 __device__ float radiation(const float *x) {
-  return 0.5f * term<15>(x) + term<16>(x) - term<17>(x);
+  return 0.5f * term<10>(x) - term<11>(x);
 }

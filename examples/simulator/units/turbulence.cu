@@ -1,5 +1,5 @@
 #include "field.cuh"
 
 __device__ float turbulence(const float *x) {
-  return 0.5f * term<18>(x) + term<19>(x) - term<20>(x);
+  return 0.5f * term<12>(x) - term<13>(x);
 }

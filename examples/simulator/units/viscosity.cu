@@ -1,5 +1,5 @@
 #include "field.cuh"
 
 __device__ float viscosity(const float *x) {
-  return 0.5f * term<21>(x) + term<22>(x) - term<23>(x);
+  return 0.5f * term<14>(x) - term<15>(x);
 }

@@ -5,6 +5,7 @@
 #include "native/reason.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define DEFAULT_NAME "default_program"
 
@@ -27,6 +28,9 @@ static void scan_for_time(hook_watch *watch, const char *where, gc_span text) {
 }
 
 static void before(job *j) {
+    char directory[GC_PATH_SIZE];
+    if (getcwd(directory, sizeof directory))
+        gc_input_text(&j->ticket.inputs, "working-directory", directory, GC_IN_RECIPE);
     size_t count;
     for (const program_input *input = program_inputs(j->program, &count); count--; input++)
         scan_for_time(&j->watch, input->label, input->value);

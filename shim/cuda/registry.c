@@ -1,0 +1,28 @@
+#include "registry.h"
+
+#include "hook/guest.h"
+#include "native/layout.h"
+#include "native/sys.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+void registry_note(hook_library *library) {
+    const gc_config *config = guest_config();
+    if (atomic_exchange(&library->registered, true) || config->read_only || !library->build_id[0])
+        return;
+    char *resolved = library->path[0] == '/' ? NULL : realpath(library->path, NULL);
+    gc_span path = gc_span_text(resolved ? resolved : library->path);
+    gc_buf noted = {0};
+    gc_draft draft;
+    int store = gc_layout_open(config->dir, true);
+    int folder = store < 0 ? -1 : gc_layout_folder(store, "compilers", true);
+    gc_read_file(folder, library->build_id, GC_PATH_SIZE, &noted);
+    if (folder >= 0 && !gc_span_equal(gc_buf_span(&noted), path) &&
+        gc_draft_write(&draft, store, path))
+        gc_draft_finish(&draft, folder, library->build_id);
+    gc_buf_free(&noted);
+    gc_close(folder);
+    gc_close(store);
+    free(resolved);
+}
