@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FLAT_FILE "settings"
+#define FLAT_FILE "layer.settings"
 #define MAX_FLAT_SIZE (1 << 20)
 
 static gc_config config;
@@ -30,7 +30,10 @@ static void read_flat_file(gc_buf *flat) {
 static void load(void) {
     int error = errno;
     gc_buf flat = {0};
-    read_flat_file(&flat);
+    /* `run` and `env` hand over all the settings, which may be newer than the file. */
+    const char *preload = getenv("LD_PRELOAD");
+    if (!preload || !strstr(preload, "libgpucache-preload.so"))
+        read_flat_file(&flat);
     gc_config_load(&config, gc_buf_span(&flat), environ);
     gc_buf_free(&flat);
     /* Some loaders overlook this for a layer that is asked for by name. */

@@ -34,7 +34,7 @@ class _Places:
         # VK_INSTANCE_LAYERS finds only explicit layers, on loaders such as 1.3.239.
         self.explicit = data / _MANIFEST.replace("implicit", "explicit")
         self.library = data / places.APP / "layer" / LIBRARY
-        self.settings = self.library.with_name("settings")
+        self.settings = self.library.with_name("layer.settings")
         self.made = self.library.with_name("made-folders.json")
         self.files = (self.manifest, self.explicit, self.library, self.settings, self.made)
         self.folders = {folder for file in self.files for folder in file.parents}

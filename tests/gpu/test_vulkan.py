@@ -29,12 +29,6 @@ def test_a_fresh_machine_compiles_no_pipeline(box, fresh, name):
     assert len(first) == len(second) > 5
     # A hit without a reason is one that the driver confirmed.
     assert {(event.outcome, event.reason) for event in second} == {("hit", "")}
-    cold_ms, warm_ms = (sum(event.elapsed_ns for event in run) / 1e6 for run in (first, second))
-    print(
-        f"{name}: {len(first)} pipelines in {cold_ms:.0f} ms, then {warm_ms:.1f} ms; the app's "
-        f"own time was {bare['seconds']:.3f} s bare, {cold['seconds']:.3f} s cold and "
-        f"{warm['seconds']:.3f} s warm"
-    )
 
 
 def test_recipes_rebuild_what_the_app_then_hits(box, fresh):

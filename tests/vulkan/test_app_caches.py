@@ -5,6 +5,7 @@ import pytest
 from support.vulkan import pipelines
 
 COMPILE_REQUIRED = 1000297000
+SAVE_ONE = "d = modern(); c = d.cache(); d.create(d.compute(0), cache=c); d.save(c, 'saved')"
 LOAD = """
     d = modern()
     d.create(*[d.compute(n) for n in range(%d)], cache=d.cache("saved"))
@@ -25,10 +26,7 @@ def test_what_an_app_saves_is_as_full_as_without_us(box):
 
 
 def test_a_saved_cache_keeps_old_new_and_bypassed_pipelines(app):
-    app(
-        "d = modern(); c = d.cache(); d.create(d.compute(0), cache=c); d.save(c, 'saved')",
-        cached=False,
-    )
+    app(SAVE_ONE, cached=False)
     script = """
         d = modern()
         c = d.cache("saved")
@@ -63,10 +61,7 @@ def test_merged_caches_carry_their_pipelines(app):
     ["modern()", "Device()", "Device(api=1)", "modern(pipelineCreationCacheControl=1)"],
 )
 def test_a_cache_with_data_is_tried_before_compiling(box, app, validated, device):
-    app(
-        "d = modern(); c = d.cache(); d.create(d.compute(0), cache=c); d.save(c, 'saved')",
-        cached=False,
-    )
+    app(SAVE_ONE, cached=False)
     script = (
         f"d = {device}; d.create(d.compute(0), d.compute(1), cache=d.cache('saved')); d.close()"
     )
@@ -75,11 +70,20 @@ def test_a_cache_with_data_is_tried_before_compiling(box, app, validated, device
     assert box.stats()["reasons"]["bypassed"] == {"app-cache": 1}
 
 
+def test_wide_flags_are_changed_in_a_copy(box, app):
+    """app.py checks that no input was written to."""
+    app(SAVE_ONE, cached=False)
+    script = """
+        d = modern()
+        infos = [d.compute(n, new("PipelineCreateFlags2CreateInfoKHR")) for n in (0, 1)]
+        d.create(*infos, cache=d.cache("saved"))
+    """
+    assert app(script) == ["cached", "compiled"]
+    assert box.counts() == (0, 1, 1, 0)
+
+
 def test_a_driver_that_cant_be_asked_compiles_into_the_apps_cache(box, app):
-    app(
-        "d = modern(); c = d.cache(); d.create(d.compute(0), cache=c); d.save(c, 'saved')",
-        cached=False,
-    )
+    app(SAVE_ONE, cached=False)
     app("""
         d = Device(api=0)
         c = d.cache("saved")

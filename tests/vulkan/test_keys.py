@@ -130,6 +130,29 @@ def test_what_vulkan_ignores_is_not_read(box, app):
     assert app(script, env={"N": 2}) == ["cached"] * 6
 
 
+def test_vulkan_1_4_structures_are_known(box, app):
+    script = """
+        def raw(*words):
+            return ffi.cast("void *", keep(ffi.new("uint64_t[16]", words)))
+        def located(location):
+            pointer = int(ffi.cast("uintptr_t", raw(location)))
+            indices = raw(1000232002, 0, 1, pointer, 0, pointer)
+            info = d.graphics()
+            ffi.cast("VkBaseOutStructure *", info.pNext).pNext = raw(
+                1000232001, int(ffi.cast("uintptr_t", indices)), 1, pointer
+            )
+            return info
+        features = new("PhysicalDeviceVulkan13Features", dynamicRendering=1)
+        d = Device(features, ffi.cast("VkBaseOutStructure *", raw(55)), api=4)
+        d.create(located(0), located(0xFFFFFFFF), located(0))
+        d.create(d.compute(0))
+    """
+    assert app(script) == ["compiled", "compiled", "cached", "compiled"]
+    (recipe,) = box.files("recipe")
+    device = fields(dict(entries.unseal(recipe.read_bytes()).payload)["device_info"])
+    assert ("next", bytes([55, 0, 0, 0]) + bytes(21 * 4)) in device
+
+
 def test_unknown_things_pass_through_by_reason(box, app):
     script = """
         def unknown(stype=999999):

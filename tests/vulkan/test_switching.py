@@ -67,6 +67,13 @@ def test_run_beside_an_installed_layer_counts_once(box):
     assert box.counts() == (3, 3, 0, 0)
 
 
+def test_run_does_not_use_an_installed_layers_old_settings(box):
+    config = box.write("config/gpucache/config.toml", "read_only = true")
+    box.gpucache("layer", "install", env={"XDG_CONFIG_HOME": config.parents[1]})
+    assert twice(box, {"GPUCACHE_VULKAN": "1"}) == [0, 0]
+    assert [pipelines(box), pipelines(box)] == [0, 3]
+
+
 def test_status_asks_the_loader(box):
     def facts(found):
         return [found[name] for name in ("installed", "seen", "loads", "active")]

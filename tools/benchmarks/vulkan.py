@@ -7,11 +7,12 @@ import json
 import statistics
 import sys
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks._harness import GPUCACHE, REPO, Bench, Row, Target
-from gpucache import devices
+from gpucache import devices, journal
 
 EXAMPLES = REPO / "examples" / "vulkan"
 NO_DISK_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
@@ -104,12 +105,37 @@ def _rows(app: App, count: int, home: Path, store: Path, file: Path) -> Iterator
     )
 
 
-def measure(bench: Bench) -> Iterator[Row]:
-    app = App(bench, 200)
-    home, store, file = bench.folder(), bench.folder(), bench.folder() / "cache"
+def _new_home(bench: Bench) -> Path:
+    home = bench.folder()
     # NVIDIA keeps no disk cache without it.
     (home / ".cache").mkdir()
+    return home
+
+
+def _real_app(bench: Bench, name: str) -> Row:
+    """Each run has a new home. The app can't time its pipelines alone, so the journal does."""
+
+    def creation_time(store: Path, run: str) -> float:
+        environ = bench.environ(HOME=_new_home(bench), GPUCACHE_DIR=store, GPUCACHE_RUN_ID=run)
+        command = [*GPUCACHE, "run", sys.executable, str(EXAMPLES / f"app_{name}.py")]
+        bench.output(command, environ | {"WGPU_BACKEND_TYPE": "Vulkan"})
+        return sum(event.elapsed_ns for event in journal.events(str(store), run)) / 1e9
+
+    stores = [bench.folder() for _ in range(bench.rounds)]
+    turns = [(creation_time(store, "first"), creation_time(store, "second")) for store in stores]
+    first, second = map(statistics.median, zip(*turns, strict=True))
+    target = Target("first over second", first / second, 10, at_least=True)
+    return Row(f"{name}'s pipelines", {"first run": first, "second run": second}, [target])
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    app = App(bench, 200)
+    home, store, file = _new_home(bench), bench.folder(), bench.folder() / "cache"
     app.run(200, "-c", file, home=home)
     app.run(200, store=store, home=home)
     for count in (200, 5):
         yield from _rows(app, count, home, store, file)
+    # These dispatch and draw, which the null device can't.
+    for name in ("ncnn", "pygfx"):
+        if not app.driver and find_spec(name):
+            yield _real_app(bench, name)

@@ -44,7 +44,7 @@ def new(kind, *chain, **members):
 
 def link(parent, *chain):
     for item in chain:
-        item.pNext, parent.pNext = parent.pNext, item
+        item.pNext, parent.pNext = ffi.cast("void *", parent.pNext), item
     return parent
 
 
