@@ -49,16 +49,31 @@ class Store:
         return stats.collect(self.path, run)
 
     def invalidate(
-        self, *keys: str, filters: Filters | None = None, dry_run: bool = False
+        self,
+        *keys: str,
+        filters: Filters | None = None,
+        also_remote: bool = False,
+        dry_run: bool = False,
     ) -> Removal:
-        """Removes the entries with these keys or key prefixes, or those that match `filters`."""
+        """Removes the entries with these keys or key prefixes, or those that match `filters`.
+
+        With `also_remote` they go from the remote too, where a whole key need not be in this
+        store. Filters see only this store's entries."""
         if bool(keys) == bool(filters):
             raise UsageError(
                 "invalidate needs either keys or filters, such as --driver '575.*'; "
                 "to remove everything, use clear"
             )
-        remover = removal.Remover(self.path, dry_run, self._progress)
-        return remover.matching(filters) if filters else remover.by_key(keys)
+        if also_remote and not self.settings["remote"]:
+            raise UsageError("no remote is set; see 'gpucache config'")
+        share = self._invalidate_remotely if also_remote else None
+        remover = removal.Remover(self.path, dry_run, self._progress, share)
+        done = remover.matching(filters) if filters else remover.by_key(keys)
+        if done.entries and self.settings["remote"] and not also_remote:
+            done.notes.append("the remote may serve these again; --also-remote removes them there")
+        if done.entries and self.settings["seed_dirs"]:
+            done.notes.append("a seed store is never changed, and may still serve these")
+        return done
 
     def prune(
         self,
@@ -89,6 +104,11 @@ class Store:
     def verify(self, *, repair: bool = False) -> Verification:
         """Checks every file, and with `repair` removes those that are damaged."""
         return integrity.verify(self.path, repair, self._task("Checking"))
+
+    def _invalidate_remotely(self, keys: list[str]) -> None:
+        from gpucache import remote
+
+        remote.invalidate(self.settings, keys)
 
     def _task(self, name: str) -> str | None:
         return name if self._progress else None

@@ -25,7 +25,8 @@ _SUFFIX_BY_START = {
     b"!<ar": ".a",
 }
 _SUFFIX_BY_LABEL = {"source": ".cu", "ptx": ".ptx", "ltoir": ".ltoir", "optixir": ".optixir"}
-_TEXT_SUFFIXES = (".cu", ".cl", ".ptx", ".txt")
+_SUFFIX_BY_MARK = {b"\n.target ": ".ptx", b"target triple": ".ll"}
+_TEXT_SUFFIXES = (".cu", ".ll", ".ptx", ".txt")
 
 
 @dataclass
@@ -139,7 +140,8 @@ def _file(side: str, label: str, data: bytes) -> tuple[str, bytes]:
     is_text = b"\0" not in data.rstrip(b"\0") and (len(data) > 8 or data.rstrip(b"\0").isascii())
     suffix = _SUFFIX_BY_START.get(data[:4]) or _SUFFIX_BY_LABEL.get(label)
     if not suffix:
-        suffix = ".bin" if not is_text else ".ptx" if b"\n.target " in data else ".txt"
+        marked = (suffix for mark, suffix in _SUFFIX_BY_MARK.items() if mark in data)
+        suffix = next(marked, ".txt") if is_text else ".bin"
     stem = side if label == "spirv" or f".{label}" == suffix else label
     return stem + suffix, data.rstrip(b"\0") if suffix in _TEXT_SUFFIXES else data
 

@@ -13,6 +13,7 @@ from gpucache._native import Fields
 from gpucache.errors import Error, UsageError
 from gpucache.settings import Settings
 
+KEY_LENGTH = 2 * lib.GC_DIGEST_SIZE
 KINDS = [_native.text(lib.gc_kind_name(kind)) for kind in range(lib.GC_KINDS)]
 STATUSES = {
     lib.GC_OK: "ok",
@@ -160,7 +161,7 @@ def find(root: str, prefix: str) -> Entry:
 
 def key_prefix(text: str) -> str:
     prefix = text.strip().lower()
-    if not 0 < len(prefix) <= 2 * lib.GC_DIGEST_SIZE or prefix.strip("0123456789abcdef"):
+    if not 0 < len(prefix) <= KEY_LENGTH or prefix.strip("0123456789abcdef"):
         raise UsageError(f"'{text}' is not a key or the start of one; to go by name, use --name")
     return prefix
 

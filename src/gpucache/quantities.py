@@ -10,6 +10,8 @@ from gpucache._core import ffi, lib
 
 def _parse(function: Any, c_type: str, text: str, expected: str) -> int:
     out = ffi.new(f"{c_type} *")
+    # Text that is pasted from a web page may hold no-break spaces.
+    text = " ".join(text.split())
     if "\0" in text or not function(os.fsencode(text), out):
         raise ValueError(f"expected {expected}")
     return int(out[0])

@@ -1,7 +1,7 @@
 """Decides what prune, invalidate and clear take, and takes it."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ class Removal:
     entries: int = 0
     files: int = 0
     bytes: int = 0
+    remote_keys: int = 0  # how many were invalidated on the remote as well
     dry_run: bool = False
     removed: list[Entry] = field(default_factory=list, repr=False)  # `clear` lists none
     notes: list[str] = field(default_factory=list)  # why less went than one might expect
@@ -32,19 +33,35 @@ class Rules(NamedTuple):
 
 
 class Remover:
-    def __init__(self, root: str, dry_run: bool, progress: bool) -> None:
-        self._root, self._progress = root, progress
+    def __init__(
+        self,
+        root: str,
+        dry_run: bool,
+        progress: bool,
+        share: Callable[[list[str]], None] | None = None,
+    ) -> None:
+        """`share` invalidates keys on the remote."""
+        self._root, self._progress, self._share = root, progress, share
         self._done = Removal(dry_run=dry_run)
         self._spared: list[Entry] = []
 
     def by_key(self, prefixes: Iterable[str]) -> Removal:
         # All are found first, so that one wrong key changes nothing.
-        found = [entries.find(self._root, prefix) for prefix in prefixes]
-        self._take(list({entry.key: entry for entry in found}.values()))
+        found: dict[str, Entry | None] = {}
+        for prefix in map(entries.key_prefix, prefixes):
+            if self._share and len(prefix) == entries.KEY_LENGTH:
+                found[prefix] = next(entries.scan(self._root, prefix), None)
+            else:
+                entry = entries.find(self._root, prefix)
+                found[entry.key] = entry
+        self._take_remotely(list(found))
+        self._take(list(filter(None, found.values())))
         return self._done
 
     def matching(self, filters: Filters) -> Removal:
-        self._take(list(self._candidates(filters)))
+        doomed = list(self._candidates(filters))
+        self._take_remotely([entry.key for entry in doomed if entry.kind in ("result", "step")])
+        self._take(doomed)
         return self._finish()
 
     def prune(self, rules: Rules, filters: Filters) -> Removal:
@@ -92,6 +109,13 @@ class Remover:
         gone -= {(entry.api, entry.compiler) for entry in self._spared if entry.kind == "result"}
         self._take([e for e in self._spared if e.kind == "step" and (e.api, e.compiler) in gone])
         return self._done
+
+    def _take_remotely(self, keys: list[str]) -> None:
+        """This goes first: if it fails, the entries are still here to select them by."""
+        if self._share and keys:
+            if not self._done.dry_run:
+                self._share(keys)
+            self._done.remote_keys = len(keys)
 
     def _take(self, doomed: list[Entry]) -> None:
         results = [entry for entry in doomed if entry.kind == "result"]

@@ -20,8 +20,8 @@ def doctor(shelf):
 
 
 def test_each_api_that_is_present_is_proved_in_a_scratch_store(box, doctor):
-    found = doctor(code=None)
-    for api in ("nvrtc", "vulkan"):
+    found = doctor(code=0)
+    for api in ("nvrtc", "nvjitlink", "nvvm", "vulkan"):
         assert "cold" in found[api, "ok"]
     assert not box.store.exists()
     assert not list((box.root / "tmp").iterdir())
@@ -58,7 +58,7 @@ def test_a_clashing_preload_is_named(cc, doctor):
 def test_the_installed_layer_follows_config_and_is_checked(box, doctor):
     box.gpucache("layer", "install", env=vulkan.radv())
     box.gpucache("config", "set", "max_size", "3GiB")
-    assert "installed" in doctor(code=None)["layer", "ok"]
+    assert "installed" in doctor(code=0)["layer", "ok"]
     (library,) = box.home.glob("**/libgpucache-vulkan.so")
     library.unlink()
     assert ("layer", "problem") in doctor()
@@ -68,3 +68,11 @@ def test_a_bad_setting_is_a_finding(box):
     said = box.gpucache("doctor", env={"GPUCACHE_MAX_SIZE": "10"}, code=1).stdout
     assert "GPUCACHE_MAX_SIZE=10GiB" in said
     assert "1 problem found" in said
+
+
+def test_the_remote_is_checked_and_gets_no_trial_entry(box, doctor):
+    remote = box.work / "remote"
+    remote.mkdir()
+    assert ("sharing", "ok") in doctor({"GPUCACHE_REMOTE": remote.as_uri()}, code=0)
+    assert not list(remote.glob("**/*result*"))
+    assert "seed store" in doctor({"GPUCACHE_SEED_DIRS": box.work / "none"})["sharing", "problem"]

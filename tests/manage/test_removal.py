@@ -50,6 +50,7 @@ def test_a_wrong_selector_removes_nothing(box, shelf):
         ([], "abcd"),
         (["--older-than", "30d"], "abc"),
         (["--older-than", "2 weeks"], "ab"),
+        (["--older-than", "2\xa0weeks"], "ab"),
         (["--max-size", "10G"], "abcd"),
         (["--max-size", "10 gb"], "abcd"),
         (["--max-size", "1.5GiB"], "abcd"),
@@ -226,3 +227,20 @@ def test_f8_a_cycle_a_little_over_the_cap_still_hits(nvrtc):
     assert hits >= misses > 0
     assert "raise GPUCACHE_MAX_SIZE" in box.gpucache("stats", env=cap).stdout
     assert "evicted" in box.gpucache("explain", env=cap).stdout
+
+
+def test_also_remote_keeps_an_entry_from_coming_back(nvrtc, shelf):
+    box, jobs = nvrtc.box, [program(name="a.cu"), program(name="b.cu")]
+    assert "no remote" in box.gpucache("invalidate", "--name", "a*", "--also-remote", code=2).stderr
+    (box.work / "remote").mkdir()
+    box.env["GPUCACHE_REMOTE"] = (box.work / "remote").as_uri()
+    nvrtc.cached(*jobs)
+    assert shelf.json("invalidate", "--name", "*", "--also-remote", "-n")["remote_keys"] == 2
+    assert "--also-remote" in box.gpucache("invalidate", "--name", "*").stderr
+    assert not nvrtc.cached(*jobs)["compiled"]
+
+    (key,) = shelf.json("invalidate", "--name", "b*")["keys"]
+    assert "Invalidated 1 key" in box.gpucache("invalidate", key, "--also-remote").stdout
+    box.gpucache("invalidate", "--name", "a*", "--also-remote")
+    nvrtc.cached(*jobs, env={"GPUCACHE_DIR": box.root / "fresh"})
+    assert box.counts(env={"GPUCACHE_DIR": box.root / "fresh"})[:2] == (0, 2)

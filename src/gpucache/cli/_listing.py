@@ -52,7 +52,7 @@ def removal(done: Removal, as_json: bool) -> None:
     for text in done.notes:
         _output.note(text)
     if as_json:
-        names = ("entries", "files", "bytes", "dry_run", "notes")
+        names = ("entries", "files", "bytes", "remote_keys", "dry_run", "notes")
         keys = [entry.key for entry in done.removed]
         _output.document({**{name: getattr(done, name) for name in names}, "keys": keys})
         return
@@ -67,3 +67,6 @@ def removal(done: Removal, as_json: bool) -> None:
         if done.dry_run
         else f"Removed {number} and freed {size}."
     )
+    if done.remote_keys:
+        verb = "Would invalidate" if done.dry_run else "Invalidated"
+        print(f"{verb} {counted(done.remote_keys, 'key')} on the remote.")

@@ -16,12 +16,17 @@ from gpucache.cli import _listing, _options
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("keys", nargs="*", metavar="KEY", help="an entry's key, or the start of it")
     _options.add_filters(parser)
+    parser.add_argument(
+        "--also-remote", action="store_true", help="on the remote too, and so on other machines"
+    )
     _options.add_dry_run(parser)
     _options.add_json(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     filters = _options.chosen_filters(args)
-    done = Store(progress=True).invalidate(*args.keys, filters=filters, dry_run=args.dry_run)
+    done = Store(progress=True).invalidate(
+        *args.keys, filters=filters, also_remote=args.also_remote, dry_run=args.dry_run
+    )
     _listing.removal(done, args.json)
     return 0

@@ -4,13 +4,14 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 
-from gpucache import _native, layer, places, stats
+from gpucache import _native, layer, places, remote, stats
 from gpucache._core import ffi, lib
 from gpucache.doctor.finding import Finding
 from gpucache.errors import Error
 from gpucache.launch import environment
 from gpucache.quantities import format_size
 from gpucache.settings import DEFAULT, Settings
+from gpucache.settings.table import URL
 from gpucache.text import counted
 
 _TRIAL_WRITE = 256 << 10
@@ -141,10 +142,18 @@ def vulkan_layer(settings: Settings) -> Iterator[Finding]:
         yield Finding("layer", "ok", f"installed, and {when}")
 
 
+def sharing(settings: Settings) -> Iterator[Finding]:
+    problems = remote.diagnose(settings)
+    yield from (Finding("sharing", "problem", problem) for problem in problems)
+    if settings["remote"] and not problems:
+        yield Finding("sharing", "ok", f"{URL.show(settings['remote'])} answers")
+
+
 CHECKS: list[Callable[[Settings], Iterator[Finding]]] = [
     switches,
     store,
     variables,
     preloads,
     vulkan_layer,
+    sharing,
 ]
