@@ -1,0 +1,105 @@
+"""The core's own time in a hit: by the entry's size, and by the store's."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks._cuda import NVRTC
+from benchmarks._harness import Bench, Row, Target
+from gpucache import _native
+from gpucache._core import ffi, lib
+
+_API, _LABEL = ffi.new("char[]", b"bench"), ffi.new("char[]", b"source")
+
+
+def _config(store: Path) -> Any:
+    config = ffi.new("gc_config *")
+    lib.gc_config_init(config)
+    lib.gc_config_set(config, b"GPUCACHE_DIR", bytes(store))
+    lib.gc_config_set(config, b"GPUCACHE_RUN_ID", b"bench")
+    return config
+
+
+def _look_up(config: Any, source: bytes, output: bytes | None = None) -> float:
+    """Stores `output` if it is given; otherwise returns the seconds that the hit takes."""
+    ticket = ffi.new("gc_ticket *")
+    start = time.perf_counter()
+    lib.gc_ticket_init(ticket, config, _API)
+    lib.gc_input_text(ffi.addressof(ticket.inputs), _LABEL, source, lib.GC_IN_KEY)
+    if lib.gc_begin(ticket, 0):
+        lib.gc_served(ticket, ffi.NULL)
+    else:
+        assert output is not None
+        with _native.buffer() as outputs:
+            lib.gc_field_put(outputs, b"output", _native.span(output))
+            lib.gc_commit(ticket, lib.gc_buf_span(outputs), _native.span(b""))
+    lib.gc_ticket_free(ticket)
+    return time.perf_counter() - start
+
+
+def _floor(path: Path) -> float:
+    """Reads, hashes and decompresses the same file, and does nothing else."""
+    entry = ffi.new("gc_entry *")
+    start = time.perf_counter()
+    fd = os.open(path, os.O_RDONLY)
+    data = os.read(fd, os.fstat(fd).st_size)
+    os.close(fd)
+    assert lib.gc_entry_parse(_native.span(data), entry) == lib.gc_entry_inflate(entry) == lib.GC_OK
+    lib.gc_entry_free(entry)
+    return time.perf_counter() - start
+
+
+def _memory(field: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * int(next(line.split()[1] for line in lines if line.startswith(field)))
+
+
+def _memory_targets(hit: Callable[[], float], size: int) -> list[Target]:
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = _memory("VmRSS")
+    hit()
+    return [
+        Target("extra memory over its size", (_memory("VmHWM") - before) / size, 2),
+        Target("memory kept", (_memory("VmRSS") - before) / 1e6, 1, unit=" MB"),
+    ]
+
+
+def _by_size(bench: Bench, size: int) -> Row:
+    store = bench.folder()
+    config = _config(store)
+    # Machine code, which compresses less well than any cubin or PTX.
+    with NVRTC[13].open("rb") as file:
+        file.seek(10 << 20)
+        _look_up(config, b"one", file.read(size))
+    [path] = store.glob("*/*/*.result")
+    columns = {"hit": lambda: _look_up(config, b"one"), "floor": lambda: _floor(path)}
+    seconds = bench.side_by_side(columns, bench.rounds * (2 if size > 1e7 else 100))
+    targets = [Target("hit", seconds["hit"] * 1e3, seconds["floor"] * 2e3 + 0.1, unit=" ms")]
+    if size > 1e7:
+        targets.append(Target("rate", size / 1e6 / seconds["hit"], 500, True, " MB/s"))
+        targets += _memory_targets(columns["hit"], size)
+    return Row(f"a result of {size / 1e6:g} MB", dict(seconds), targets)
+
+
+def _filled(bench: Bench, entries: int) -> Callable[[], float]:
+    """A store with 1,000 real entries, to hit in turn; the others are empty files in its shards."""
+    store = bench.folder()
+    config, sources = _config(store), [b"%d" % i for i in range(1000)]
+    for source in sources:
+        _look_up(config, source, bytes(4000))
+    for index in range(256):
+        shard = store / f"store-v1/{index:02x}"
+        shard.mkdir(exist_ok=True)
+        for _ in range((entries - len(sources)) // 256):
+            os.mknod(f"{shard}/{index:02x}{os.urandom(15).hex()}.result")
+    return lambda: sum(_look_up(config, source) for source in sources) / len(sources)
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    for size in (4_000, 1_000_000, 60_000_000):
+        yield _by_size(bench, size)
+    seconds = bench.side_by_side({f"{n:,}": _filled(bench, n) for n in (1_000, 1_000_000)})
+    ratio = Target("the larger over the smaller", seconds["1,000,000"] / seconds["1,000"], 1.5)
+    yield Row("a hit among so many entries", dict(seconds), [ratio])
