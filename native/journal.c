@@ -169,26 +169,44 @@ static int64_t lane_limit(const gc_config *config) {
     return limit < MIN_LANE ? MIN_LANE : limit > MAX_LANE ? MAX_LANE : (int64_t)limit;
 }
 
-static bool append(const gc_config *config, unsigned index, gc_span record) {
-    const char *root = config->journal_dir[0] ? config->journal_dir : config->dir;
-    lane_names names = names_of(index);
-    int store = gc_layout_open(root, true);
-    int folder = store < 0 ? -1 : gc_layout_folder(store, FOLDER, true);
-    int fd = folder < 0 ? -1 : gc_layout_file(folder, names.new, O_APPEND);
-    bool ok = fd >= 0 && gc_write(fd, record, -1);
-
-    struct stat file;
-    if (ok && !fstat(fd, &file) && file.st_size > lane_limit(config)) {
-        /* Where locks don't work at all, the lane must still not grow for ever. */
-        bool locked = gc_lock_byte(fd, 0, 0);
-        if ((locked || file.st_size > 2 * lane_limit(config)) &&
-            inode_of(folder, names.new) == file.st_ino)
+static void rotate_if_current(const char *root, unsigned index, int fd, const struct stat *file,
+                              bool must) {
+    /* Where locks don't work at all, the lane must still not grow for ever. */
+    if (gc_lock_byte(fd, 0, 0) || must) {
+        int store = gc_layout_open(root, false);
+        int folder = gc_layout_folder(store, FOLDER, false);
+        if (inode_of(folder, names_of(index).new) == file->st_ino)
             rotate(store, folder, index);
-        gc_unlock_byte(fd, 0);
+        gc_close(folder);
+        gc_close(store);
     }
-    gc_close(fd);
+    gc_unlock_byte(fd, 0);
+}
+
+static int open_lane(const char *root, unsigned index) {
+    /* One call where the lane is there, since every hit pays for this. */
+    char path[GC_PATH_SIZE + 32];
+    lane_names names = names_of(index);
+    snprintf(path, sizeof path, "%s/" GC_STORE_FOLDER "/" FOLDER "/%s", root, names.new);
+    int fd = gc_open(AT_FDCWD, path, O_RDWR | O_APPEND | O_NOFOLLOW);
+    if (fd >= 0)
+        return fd;
+    int store = gc_layout_open(root, true);
+    int folder = gc_layout_folder(store, FOLDER, true);
+    fd = gc_layout_file(folder, names.new, O_APPEND);
     gc_close(folder);
     gc_close(store);
+    return fd;
+}
+
+static bool append(const gc_config *config, unsigned index, gc_span record) {
+    const char *root = config->journal_dir[0] ? config->journal_dir : config->dir;
+    struct stat file;
+    int fd = open_lane(root, index);
+    bool ok = fd >= 0 && gc_write(fd, record, -1);
+    if (ok && !fstat(fd, &file) && file.st_size > lane_limit(config))
+        rotate_if_current(root, index, fd, &file, file.st_size > 2 * lane_limit(config));
+    gc_close(fd);
     return ok;
 }
 

@@ -155,6 +155,7 @@ void job_finish(job *j) {
     } else if (j->ticket.flags & GC_AS_STEP) {
         steps_hold(j->program, &j->ticket, &j->outputs);
     } else {
+        j->ticket.compile_start_ns -= j->program->step_ns; /* a hit saves those too */
         gc_commit(&j->ticket, gc_buf_span(&j->outputs), gc_buf_span(&j->paths));
     }
 }

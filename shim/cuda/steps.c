@@ -1,11 +1,14 @@
 #include "steps.h"
 
+#include "native/sys.h"
+
 typedef struct {
     gc_ticket ticket;
     gc_buf outputs;
 } step;
 
 void steps_hold(program *p, gc_ticket *ticket, gc_buf *outputs) {
+    p->step_ns += gc_now_ns() - ticket->compile_start_ns;
     step *held = (step *)gc_buf_grow(&p->steps, sizeof(step));
     if (!held)
         return;

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -37,6 +38,15 @@ def test_files_at_other_paths_hit_unless_lto_ir_holds_the_paths(box, units, kind
             job["inputs"].append([kind.rstrip("2"), str(copy), "file"])
         assert linker.check(job, compiles=lto or place == "first")["code"] == 0
     linker.hits(job)
+
+
+def test_the_time_saved_includes_the_adds(box):
+    linker, job = NvJitLink(box), link(box.write("a.ptx", ptx()))
+    linker.cached(job, env={"GPUCACHE_LOG": "log"})
+    [miss] = [line for line in (box.work / "log").read_text().splitlines() if " miss " in line]
+    last_call_alone = int(miss.split("us=")[1].split()[0]) / 1e6
+    [entry] = json.loads(box.gpucache("inspect", "--json").stdout)
+    assert entry["compile_seconds"] > last_call_alone
 
 
 def test_both_logs_are_served(linker, box):

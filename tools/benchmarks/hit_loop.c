@@ -49,6 +49,7 @@ int main(int argument_count, char **words) {
     get_cubin = dlsym(library, "nvrtcGetCUBIN");
     destroy = dlsym(library, "nvrtcDestroyProgram");
 
+    resident_kilobytes(); /* its own first call pages in code */
     pthread_t *ids = calloc(threads, sizeof *ids);
     struct timespec begin, end;
     pthread_barrier_init(&start, NULL, threads + 1);
