@@ -244,3 +244,11 @@ def test_also_remote_keeps_an_entry_from_coming_back(nvrtc, shelf):
     box.gpucache("invalidate", "--name", "a*", "--also-remote")
     nvrtc.cached(*jobs, env={"GPUCACHE_DIR": box.root / "fresh"})
     assert box.counts(env={"GPUCACHE_DIR": box.root / "fresh"})[:2] == (0, 2)
+
+
+@pytest.mark.parametrize("words", [["clear"], ["verify", "--repair"]])
+def test_a_removal_that_is_refused_is_an_error(box, shelf, fault_library, words):
+    shelf.damage(shelf.add("k"))
+    env = {"LD_PRELOAD": fault_library, "FAULT_CALLS": ",unlinkat,", "FAULT_ACTION": "errno=13"}
+    assert "Permission denied" in box.gpucache(*words, env=env, code=1).stderr
+    assert box.stats()["bytes"] == shelf.bytes_on_disk() > 0

@@ -23,9 +23,9 @@ def _measures(row: Entry | Group) -> list[str]:
 
 
 def entry_table(entries: Iterable[Entry]) -> None:
-    texts = [Column("NAME", least=10), Column("API"), Column("DRIVER", least=6)]
+    texts = [Column("NAME", least=10), Column("API"), Column("DRIVER", least=8)]
     _output.table(
-        [Column("KEY"), *texts, Column("DEVICE/TARGET", least=6), *_MEASURES],
+        [Column("KEY"), *texts, Column("DEVICE", least=10), *_MEASURES],
         (
             [e.key[:KEY_DIGITS], _name(e), e.api, e.driver, e.device or e.target, *_measures(e)]
             for e in entries

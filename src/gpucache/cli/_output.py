@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 from gpucache.text import printable
 
-_GAP = "  "
-
 
 class Column(NamedTuple):
     title: str
@@ -65,19 +63,25 @@ def table(
     cells.insert(0, [column.title for column in columns])
     widths = {i: max(_width(row[i]) for row in cells) for i in used}
     on_terminal = _on_terminal()
-    if on_terminal and fit:
-        _fit(widths, columns, shutil.get_terminal_size().columns)
+    gap, room = "  ", shutil.get_terminal_size().columns
+    if on_terminal and fit and _line_width(widths, gap) > room:
+        gap = " "
+        _fit(widths, columns, room)
     bold = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     for row in cells if used else ():
         padded = (_pad(row[i] or "-", width, columns[i].right) for i, width in widths.items())
-        line = _GAP.join(padded).rstrip()
+        line = gap.join(padded).rstrip()
         print(f"\x1b[1m{line}\x1b[0m" if bold else line)
         bold = False
 
 
+def _line_width(widths: dict[int, int], gap: str) -> int:
+    return sum(widths.values()) + len(gap) * (len(widths) - 1)
+
+
 def _fit(widths: dict[int, int], columns: Sequence[Column], room: int) -> None:
     """Cuts the widest text first; when none can give more, drops columns from the right."""
-    while len(widths) > 1 and sum(widths.values()) + len(_GAP) * (len(widths) - 1) > room:
+    while len(widths) > 1 and _line_width(widths, " ") > room:
         if cuttable := [i for i, width in widths.items() if 0 < columns[i].least < width]:
             widest = max(cuttable, key=lambda i: widths[i] - columns[i].least)
             widths[widest] = min(widths[widest] - 1, room)
@@ -97,6 +101,9 @@ def _pad(text: str, width: int, right: bool) -> str:
     if _width(text) > width:
         from rich.cells import set_cell_size
 
-        text = set_cell_size(text, width - 1) + ("…" if sys.stdout.encoding == "utf-8" else "~")
+        # Names of cards and of generated kernels differ mostly at their ends.
+        head = set_cell_size(text, (width - 1) // 3)
+        tail = set_cell_size(text[::-1], width - 1 - _width(head))[::-1]
+        text = head + ("…" if sys.stdout.encoding == "utf-8" else "~") + tail
     padding = " " * (width - _width(text))
     return padding + text if right else text + padding
