@@ -22,7 +22,7 @@ typedef struct {
     gc_buf skipped;       /* hook_call, with arguments that point to our copies */
     gc_buf owned;         /* pointers to free with the program */
     gc_buf steps;         /* see steps.h */
-    uint64_t step_ns; /* what the steps that were made took */
+    uint64_t step_ns;     /* what the steps that were made took */
     const char **options; /* for a library that takes them when the handle is made */
     gc_digest chain;      /* of all the inputs so far */
     gc_span outputs;      /* fields to answer from, if `data` is set; they last until destroy */

@@ -9,6 +9,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks import _page
 from benchmarks._harness import Bench, Row
 
 
@@ -48,7 +49,16 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="samples for each median")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--output", type=Path, metavar="FILE", help="write the JSON here as well")
+    parser.add_argument(
+        "--page",
+        type=Path,
+        metavar="FILE",
+        help="measure nothing, but redraw docs/performance.md's table and plot from this JSON",
+    )
     args = parser.parse_args()
+    if args.page:
+        _page.write(json.loads(args.page.read_text()))
+        return
     if unknown := set(args.suites) - set(suites):
         parser.error(f"no suite '{unknown.pop()}'; there are: {', '.join(suites)}")
     if args.rounds < 1:

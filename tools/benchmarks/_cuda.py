@@ -31,7 +31,11 @@ def has_gpu() -> bool:
 
 
 def compare(
-    bench: Bench, command: Command, floor: Command, slow_rounds: int, vendor_cache: bool = True
+    bench: Bench,
+    command: Command,
+    floor: Command | None,
+    slow_rounds: int,
+    vendor_cache: bool = True,
 ) -> dict[str, float | None]:
     """Times a command that prints its own seconds, in each state of the caches.
 
@@ -57,7 +61,9 @@ def compare(
     if vendor_cache and has_gpu():
         slow["vendor warm"] = lambda: timed(command, HOME=vendor_home)
         slow["first use"] = lambda: timed(cached, HOME=vendor_home, GPUCACHE_DIR=bench.folder())
-    fast = {"hit": lambda: timed(cached, GPUCACHE_DIR=store), "floor": lambda: timed(floor)}
+    fast = {"hit": lambda: timed(cached, GPUCACHE_DIR=store)}
+    if floor:
+        fast["floor"] = lambda: timed(floor)
     found = bench.side_by_side(slow, slow_rounds) | bench.side_by_side(fast, 2 * bench.rounds + 1)
     order = ("bare", "vendor warm", "first use", "miss", "hit", "floor")
     return {name: found.get(name) for name in order}

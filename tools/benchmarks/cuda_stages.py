@@ -1,4 +1,4 @@
-"""nvJitLink with LTO, libNVVM and, where there is a GPU, the driver's JIT."""
+"""nvJitLink with LTO, libNVVM and, where there is a GPU, the driver's JIT and OpenCL."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks._cuda import KERNELS, NVRTC, WHEELS, compare, has_gpu
-from benchmarks._harness import Bench, Command, Row, Target, miss_target
+from benchmarks._harness import REPO, Bench, Command, Row, Target, miss_target
 
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
@@ -39,6 +39,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     if has_gpu():
         yield _jit(bench, folder, slow_rounds)
+        yield _opencl(bench)
 
 
 def _row(case: str, seconds: dict[str, float | None], speed_up: int) -> Row:
@@ -59,3 +60,11 @@ def _jit(bench: Bench, folder: Path, slow_rounds: int) -> Row:
         Target("first use over vendor warm", first - vendor, 1 + 5 * megabytes, unit=" ms"),
     ]
     return row
+
+
+def _opencl(bench: Bench) -> Row:
+    app = bench.compile_c(REPO / "examples/opencl/opencl_app.c", "-lOpenCL")
+    # The app's time is on its stderr. NVIDIA's driver may not be the default one.
+    script = 'OCL_ICD_FILENAMES=$1 OCL_ICD_VENDORS=$1 "$0" 2>&1 >/dev/null'
+    command: Command = ["sh", "-c", script, app, "libnvidia-opencl.so.1"]
+    return Row("4 programs, OpenCL", compare(bench, command, None, (bench.rounds + 1) // 2))

@@ -1,0 +1,30 @@
+"""heavy.cu through a framework: its own cache warm, beside gpucache on a fresh machine."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks._cuda import KERNELS, has_gpu
+from benchmarks._harness import GPUCACHE, Bench, Command, Row
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    for framework in ("cuda.core", "CuPy") if has_gpu() else ("cuda.core",):
+        yield _row(bench, framework)
+
+
+def _row(bench: Bench, framework: str) -> Row:
+    timer = Path(__file__).with_name("_framework_timer.py")
+    command: Command = [sys.executable, "-P", timer, framework, KERNELS / "heavy.cu"]
+    cached, home, store = [*GPUCACHE, "run", *command], bench.folder(), bench.folder()
+
+    def timed(words: Command, **variables: Path) -> float:
+        return float(bench.output(words, bench.environ(**variables)))
+
+    # One run fills both caches.
+    miss = timed(cached, HOME=home, GPUCACHE_DIR=store)
+    warm = {
+        "framework warm": lambda: timed(command, HOME=home),
+        "hit": lambda: timed(cached, GPUCACHE_DIR=store),
+    }
+    return Row(f"heavy.cu, {framework}", {"miss": miss, **bench.side_by_side(warm)})
