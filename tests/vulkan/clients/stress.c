@@ -85,6 +85,7 @@ static void run_allocator(void) {
     long before = allocations;
     vkDestroyShaderModule(g.device, make_module(&g, spirv), g.allocator);
     long for_module = allocations - before;
+    free(spirv.data);
     make_all(VK_NULL_HANDLE);
     work(shared = make_cache(&g, (bytes){0}));
     vkDestroyPipelineCache(g.device, shared, g.allocator);
