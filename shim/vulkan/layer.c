@@ -2,9 +2,11 @@
 #include "layer.h"
 
 #include "chain.h"
+#include "native/agent.h"
 #include "recipe.h"
 #include "settings.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +22,14 @@ const loader_link *layer_take_link(const void *chain, VkStructureType type) {
     return NULL;
 }
 
+/* Pipelines never wait for the remote, so the agent prefetches while the driver starts. */
+static void greet_agent(void) {
+    int error = errno;
+    if (!layer_settings()->disable)
+        gc_agent_hello(layer_settings());
+    errno = error;
+}
+
 static VkResult create_instance(const VkInstanceCreateInfo *info,
                                 const VkAllocationCallbacks *allocator, VkInstance *handle) {
     const loader_link *link = layer_take_link(info->pNext, STYPE(LOADER_INSTANCE_CREATE_INFO));
@@ -28,6 +38,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     layer_instance *self = calloc(1, sizeof *self);
     if (!self)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
+    greet_agent();
     self->get_proc = link->get_instance_proc;
     PFN_vkCreateInstance create = (PFN_vkCreateInstance)self->get_proc(NULL, "vkCreateInstance");
     VkResult result = create(info, allocator, handle);

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import socket
 
 import pytest
 
 from gpucache import places
+from gpucache._core import lib
 from support import vulkan
 from support.vulkan import LAYER, pipelines
 
@@ -72,6 +74,18 @@ def test_run_does_not_use_an_installed_layers_old_settings(box):
     box.gpucache("layer", "install", env={"XDG_CONFIG_HOME": config.parents[1]})
     assert twice(box, {"GPUCACHE_VULKAN": "1"}) == [0, 0]
     assert [pipelines(box), pipelines(box)] == [0, 3]
+
+
+def test_the_agent_is_greeted_before_any_pipeline(box):
+    box.gpucache("layer", "install", "--always")
+    path = vulkan.scratch() / "agent.sock"
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.bind(str(path))
+        agent.listen()
+        agent.setblocking(False)
+        pipelines(box, 0, env={"GPUCACHE_AGENT_SOCKET": path}, cached=False)
+        with agent.accept()[0] as app:
+            assert app.recv(4)[3] == lib.GC_AGENT_HELLO
 
 
 def test_status_asks_the_loader(box):
