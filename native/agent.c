@@ -116,11 +116,11 @@ static bool receive_reply(int fd, uint64_t deadline, gc_agent_reply *reply) {
     if (!receive(fd, head, sizeof head, deadline))
         return false;
     gc_reader reader = gc_reader_of(gc_span_of(head, sizeof head));
-    uint64_t lease = gc_read_int(&reader, 1);
-    reply->lease = (gc_lease_state)lease;
+    uint64_t state = gc_read_int(&reader, 1);
+    reply->state = (gc_reply_state)state;
     reply->holder = gc_read_int(&reader, 8);
     uint64_t size = gc_read_int(&reader, 4);
-    if (lease > GC_LEASE_BUSY || size > GC_MAX_ENTRY)
+    if (state > GC_REPLY_PREFETCHED || size > GC_MAX_ENTRY)
         return false;
     uint8_t *body = size ? gc_buf_grow(&reply->sealed, size) : NULL;
     return !size || (body && receive(fd, body, size, deadline + size * NS_PER_BYTE));

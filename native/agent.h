@@ -3,7 +3,7 @@
  *
  *   request = u16 size of the rest, u8 version, u8 op, u8 kind, u8 flags,
  *             key[16], input key[16], string run, string app
- *   reply   = u8 lease, u64 holder, u32 size, a sealed entry or nothing
+ *   reply   = u8 state, u64 holder, u32 size, a sealed entry or nothing
  *
  * Only GET and CLAIM have a reply. With no agent, each call returns at once. */
 #pragma once
@@ -28,7 +28,13 @@ enum {
     GC_AGENT_OPEN_ENDED = 4    /* the claimer may never learn that its compile ended */
 };
 
-typedef enum { GC_NO_LEASE, GC_LEASE_GRANTED, GC_LEASE_BUSY } gc_lease_state;
+typedef enum {
+    GC_REPLY_PLAIN,
+    GC_REPLY_GRANTED,   /* the lease is ours */
+    GC_REPLY_BUSY,      /* it is another host's */
+    GC_REPLY_PREFETCHED /* something for this key has just been stored: look there, then ask again
+                         */
+} gc_reply_state;
 
 typedef struct {
     gc_agent_op op;
@@ -38,7 +44,7 @@ typedef struct {
 } gc_agent_request;
 
 typedef struct {
-    gc_lease_state lease;
+    gc_reply_state state;
     uint64_t holder; /* changes when the lease changes hands */
     gc_buf sealed;   /* not verified yet; the caller frees it */
 } gc_agent_reply;

@@ -141,15 +141,21 @@ static bool use_answer(gc_ticket *ticket, gc_buf sealed) {
 
 bool gc_lookup_remote(gc_ticket *ticket, uint64_t claim_until) {
     gc_kind kind = ticket->flags & GC_READS_FILES ? GC_MANIFEST : result_kind(ticket);
-    gc_buf sealed = ask(ticket, GC_AGENT_GET, kind, ticket->input_key).sealed;
-    if (use_answer(ticket, sealed))
+    gc_agent_reply reply = ask(ticket, GC_AGENT_GET, kind, ticket->input_key);
+    if (reply.state == GC_REPLY_PREFETCHED) {
+        gc_buf_free(&reply.sealed);
+        if (gc_lookup(ticket) == GC_OK)
+            return true;
+        reply = ask(ticket, GC_AGENT_GET, kind, ticket->input_key);
+    }
+    if (use_answer(ticket, reply.sealed))
         return true;
 
     uint64_t start = gc_now_ns(), holder = 0;
     for (unsigned holders = 0; gc_now_ns() < claim_until && holders <= MAX_HOLDERS;) {
-        gc_agent_reply reply = ask(ticket, GC_AGENT_CLAIM, kind, ticket->input_key);
-        bool busy = reply.lease == GC_LEASE_BUSY;
-        ticket->has_lease = reply.lease == GC_LEASE_GRANTED;
+        reply = ask(ticket, GC_AGENT_CLAIM, kind, ticket->input_key);
+        bool busy = reply.state == GC_REPLY_BUSY;
+        ticket->has_lease = reply.state == GC_REPLY_GRANTED;
         /* A holder uploads before it lets go, so there is news only when the lease has moved. */
         if (busy && holders && reply.holder == holder) {
             gc_buf_free(&reply.sealed);

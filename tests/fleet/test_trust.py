@@ -56,7 +56,7 @@ def test_readers_take_only_what_writers_signed(fleet):
     reader = fleet.host(trusts)
     assert reader.app(*words) == 2
     assert reader.errors() == {"untrusted": 3}  # two manifests and the profile
-    assert fleet.host(trusts).json("sync", code=1)["untrusted"] == 4
+    assert fleet.host(trusts).json("sync", code=1)["untrusted"] == 2
     assert [fleet.backend().read(name) for name in fleet.names()] == unsigned
     with pytest.raises(Error, match="signing_key_file"):
         remote.invalidate(fleet.settings(reader), reader.stored())

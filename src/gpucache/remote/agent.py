@@ -10,6 +10,7 @@ from typing import Any
 from gpucache._core import lib
 from gpucache.errors import Error
 from gpucache.remote import identity, invalidations
+from gpucache.remote.client import UPLOAD_SPEED
 from gpucache.remote.fetcher import Fetcher
 from gpucache.remote.leases import Leases
 from gpucache.remote.link import Link
@@ -24,9 +25,9 @@ _RESTART_INTERVAL = 10  # an app's processes that start within this share one pr
 _QUIET_BEFORE_SAVE = 2
 # In multiples of remote_timeout: the longest that work which is advancing may hold things up.
 _LONGEST_START, _LONGEST_FLUSH = 10, 60
-# The share of remote_timeout that a flush gives a remote which has already proved slow.
-_GRACE = 0.3
-_UPLOAD_SPEED = 1e6  # bytes a second, at least
+# Shares of remote_timeout: the silence that holds up an app's start, and the silence that a flush
+# allows a remote which has already proved slow.
+_START_SILENCE, _GRACE = 0.6, 0.3
 _MAX_PROFILES, _MAX_PROCESSES = 64, 4096
 
 Interrupted = Callable[[], bool]
@@ -61,7 +62,7 @@ class Agent:
             for future in done:
                 pending.update(() if future.exception() else future.result() or ())
             advanced = max(advanced, link.remote.answered)
-            if time.monotonic() > advanced + timeout:
+            if time.monotonic() > advanced + _START_SILENCE * timeout:
                 link.too_slow(self._run)
                 for future in pending:
                     future.add_done_callback(lambda _: link.patience.answered_late(0, 0))
@@ -74,13 +75,12 @@ class Agent:
         self._leases.release_all()
         link, uploader, start = self._link, self._uploader, time.monotonic()
         while uploader.workers.unfinished or self._leases.workers.unfinished or self._resume(0):
-            slow, now = link.patience.spent, time.monotonic()
-            limit = link.remote.timeout * (_GRACE if slow else 1)
-            advanced = max(uploader.workers.progressed, link.remote.written)
-            # A slow remote gets one short chance, however it drips.
-            since = start if slow else max(advanced, self._leases.workers.progressed)
-            stalled = now > since + limit + uploader.bytes_in_flight / _UPLOAD_SPEED * (not slow)
-            if stalled or now > start + _LONGEST_FLUSH * link.remote.timeout:
+            now, timeout = time.monotonic(), link.remote.timeout
+            sending = uploader.bytes_in_flight / UPLOAD_SPEED
+            silence = _GRACE * timeout if link.patience.strained else timeout + sending
+            if now > min(
+                max(start, link.remote.written) + silence, start + _LONGEST_FLUSH * timeout
+            ):
                 detail = (
                     f"{link.remote.shown}: uploads stalled; 'gpucache sync push' sends the rest"
                 )
@@ -163,4 +163,4 @@ class Agent:
     def _answer(self, request: Request) -> Reply:
         if request.op == lib.GC_AGENT_CLAIM:
             return self._leases.claim(request)
-        return Reply(sealed=self._fetcher.get(request.run, request.name))
+        return self._fetcher.get(request.run, request.name)

@@ -19,6 +19,7 @@ from gpucache.settings.remote_values import MASK, mask_url
 CLOCK_SKEW_NS = 300 * 10**9
 _ATTEMPTS = 40
 _SETTLE_SECONDS = 0.15
+UPLOAD_SPEED = 5e6  # bytes a second; below this a remote counts as slow
 
 Change = Callable[[list[Record]], list[Record] | None]
 
@@ -30,7 +31,7 @@ class RemoteError(Error):
 class Found(NamedTuple):
     """What is under a name and can be believed, and why anything else there was refused."""
 
-    records: list[Record]
+    records: list[Record]  # a result is followed by the set that names it
     reason: str = ""  # remote-damaged or untrusted
     detail: str = ""
 
@@ -44,7 +45,8 @@ class Remote:
         self.settings, self.trust = settings, Trust(settings)
         self.shown = mask_url(settings["remote"])
         self.timeout: float = settings["remote_timeout"]
-        self.answered = self.written = time.monotonic()
+        self.answered = time.monotonic()
+        self.written = 0.0  # when an update last ended in good time
         self.invalidated: dict[str, int] = {}  # from the remote's list: dates by key
         with self.guard(opened=False):
             self.backend: Backend = backends.connect(settings)
@@ -79,7 +81,9 @@ class Remote:
         if not self.shown.lower().startswith("file:"):
             url = urlsplit(self.settings["remote"])
             hidden = [item for item in url.query.split("&") if item not in self.shown]
-            secrets += [url.password or url.username, *(item.partition("=")[2] for item in hidden)]
+            # A short value, such as a database's number, would blot out parts of other words.
+            values = [value for item in hidden if len(value := item.partition("=")[2]) > 3]
+            secrets += [url.password or url.username, *values]
         for secret in filter(None, secrets):
             text = text.replace(secret, MASK).replace(unquote(secret), MASK)
         return " ".join(text.split())[:400]
@@ -100,7 +104,7 @@ class Remote:
             if objection := self.trust.objection(record):
                 found = found._replace(reason="untrusted", detail=f"{name}: {objection}")
             elif known and not record.tombstone and not self.is_invalidated(record):
-                found.records.append(record)
+                found.records.extend([record] if record.name == name or found.records else [])
         return found
 
     def is_invalidated(self, record: Record) -> bool:
@@ -110,9 +114,11 @@ class Remote:
     @staticmethod
     def _unpack(name: Name, data: bytes | None) -> list[tuple[Record, bool]]:
         """Each record, and whether this release can use it."""
-        found = [] if data is None else records.unpack(data)
-        if any(record.name != name for record in found):
-            raise Damaged("it belongs under another name")
+        found, key = [] if data is None else records.unpack(data), bytes.fromhex(name.key)
+        for record in found:
+            its_set = record.name.kind == "manifest" and record is not found[0]
+            if record.name != name and not (its_set and kinds.slot_of(record) == key):
+                raise Damaged("it belongs under another name")
         entry = name.kind in kinds.KINDS
         return [(record, not entry or kinds.slot_of(record) is not None) for record in found]
 
@@ -127,18 +133,23 @@ class Remote:
             with self.guard():
                 data, version = self.backend.read(name)
             try:
-                new = change([record for record, _ in self._unpack(name, data)])
+                new = change(
+                    [record for record, _ in self._unpack(name, data) if record.name == name]
+                )
             except Damaged:
                 new = change([])
+            packed = b"" if new is None else records.pack(new)
             with self.guard():
-                done = new is None or self.backend.swap(name, records.pack(new), version)
-            self.written = time.monotonic()
+                done = new is None or self.backend.swap(name, packed, version)
+            took = time.monotonic() - start
+            if took < self.timeout / 2 + (len(packed) + len(data or b"")) / UPLOAD_SPEED:
+                self.written = start + took
             jitter = os.urandom(1)[0] / 255
             if not done:
                 time.sleep(jitter * min(0.005 * 2**attempt, 0.5))
             elif new is not None and shared and not self.backend.atomic:
                 changed = True
-                time.sleep((1 + jitter / 2) * max(_SETTLE_SECONDS, 2 * (self.written - start)))
+                time.sleep((1 + jitter / 2) * max(_SETTLE_SECONDS, 2 * took))
             else:
                 return changed or new is not None
         raise RemoteError(f"{self.shown}: {name} kept changing while it was being written")
@@ -147,13 +158,15 @@ class Remote:
         """Gives "sent", "present" or "invalidated". A result goes before the set that names it."""
         sent = False
         for record in parcel:
-            outcome = "invalidated" if self.is_invalidated(record) else self._merge(record)
+            # The set goes with its result too, so that a prefetch needs one request for both.
+            sets = [r for r in parcel if r.name.kind == "manifest" and record is parcel[0]]
+            outcome = "invalidated" if self.is_invalidated(record) else self._merge(record, sets)
             if outcome == "invalidated":
                 return outcome
             sent |= outcome == "sent"
         return "sent" if sent else "present"
 
-    def _merge(self, record: Record) -> str:
+    def _merge(self, record: Record, attached: list[Record]) -> str:
         slot, limit, buried = kinds.slot_of(record), kinds.KINDS[record.name.kind].limit, False
 
         def change(existing: list[Record]) -> list[Record] | None:
@@ -165,7 +178,7 @@ class Remote:
                 elif not self._replaces(record, old):
                     buried = old.tombstone
                     return None
-            return [self.trust.sign(record), *others][:limit]
+            return [*map(self.trust.sign, (record, *attached)), *others[: limit - 1]]
 
         sent = self.update(record.name, change, shared=limit > 1)
         return "invalidated" if buried else "sent" if sent else "present"

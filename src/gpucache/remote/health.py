@@ -46,6 +46,11 @@ class Patience:
     def spent(self) -> bool:
         return time.monotonic() < self._until
 
+    @property
+    def strained(self) -> bool:
+        """Whether it has run out in the last minute, forgiven or not."""
+        return time.monotonic() < max(self._until, self._next_pardon)
+
     def limit(self) -> float:
         """The longest wait for the next request."""
         now = time.monotonic()

@@ -53,7 +53,7 @@ class Leases:
         # Between this host's processes the key lock decides.
         if lease := self._held.get(key):
             lease.pid = lease.pid and request.pid
-            return Reply(lib.GC_LEASE_GRANTED)
+            return Reply(lib.GC_REPLY_GRANTED)
         usable = link.readable and not link.writes.paused and not link.remote.unwritable
         if not (usable and link.remote.backend.has_leases):
             return Reply()
@@ -75,7 +75,7 @@ class Leases:
                 self._held[name.key] = _Lease(
                     token, request.run, request.pid, request.open_ended, until
                 )
-            state = lib.GC_LEASE_GRANTED if holder == token else lib.GC_LEASE_BUSY
+            state = lib.GC_REPLY_GRANTED if holder == token else lib.GC_REPLY_BUSY
             records = self._fetcher.take(request.run, link.remote.judge(name, data))
             link.local.trim()
             return Reply(state, int.from_bytes(holder[:8], "little")), records

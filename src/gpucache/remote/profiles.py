@@ -29,8 +29,10 @@ class Item(NamedTuple):
     size: int = 0
     day: int = 0
 
-    def names(self) -> list[Name]:
-        return [self.name, *([Name("manifest", self.manifest)] if self.manifest != NO_KEY else [])]
+    @property
+    def asked_as(self) -> Name:
+        """What an app asks for first, when it looks for this entry."""
+        return self.name if self.manifest == NO_KEY else Name("manifest", self.manifest)
 
 
 def _today() -> int:

@@ -16,7 +16,7 @@ from gpucache.errors import Error
 
 NO_KEY = "0" * 32
 MAX_BODY: int = lib.GC_MAX_ENTRY
-MAX_OBJECT = MAX_BODY + 4096
+MAX_OBJECT = MAX_BODY + (64 << 20)
 _MAX_RECORDS = 4096
 _HEAD = struct.Struct("<B15s16sQI")
 _OBJECT = struct.Struct("<4sI")

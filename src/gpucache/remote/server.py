@@ -38,7 +38,7 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
-    lease: int = lib.GC_NO_LEASE
+    state: int = lib.GC_REPLY_PLAIN
     holder: int = 0
     sealed: bytes = b""
 
@@ -157,6 +157,6 @@ class Server:
 
     def _reply(self, client: socket.socket, request: Request) -> None:
         reply = self._answer(request)
-        head = _REPLY.pack(reply.lease, reply.holder, len(reply.sealed))
+        head = _REPLY.pack(reply.state, reply.holder, len(reply.sealed))
         client.sendall(head, socket.MSG_NOSIGNAL)
         client.sendall(reply.sealed, socket.MSG_NOSIGNAL)

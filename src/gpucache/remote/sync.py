@@ -10,7 +10,7 @@ from gpucache.remote import invalidations, kinds
 from gpucache.remote.client import Found, Remote
 from gpucache.remote.link import record_error
 from gpucache.remote.local import Local
-from gpucache.remote.records import Name, Record
+from gpucache.remote.records import Name
 from gpucache.remote.workers import in_parallel, within
 
 _WIDTH = 16
@@ -56,12 +56,12 @@ class Sync:
         listed = sorted(
             {n for n in progress.track(self._names(), "Listing") if n.kind in kinds.KINDS}
         )
-        # Results go first, since a set or a recipe is kept only if its result is here.
+        # Results bring their sets along. They go first, since a recipe is of no use without one.
         first = [n for n in listed if n.kind in ("result", "step") and local.created_ns(n) is None]
-        rest = [name for name in listed if name.kind not in ("result", "step")]
+        rest = [name for name in listed if name.kind not in ("result", "step", "manifest")]
         try:
             self._pull(first, "Pulling")
-            self._pull([name for name in rest if self._wanted(name)], "Pulling manifests")
+            self._pull([name for name in rest if self._wanted(name)], "Pulling the rest")
         finally:
             local.trim()
 
@@ -88,15 +88,9 @@ class Sync:
         for answer in progress.track(answers, task, len(batches)):
             for found in answer:
                 self._note(found)
-                for record in filter(self._is_of_use, reversed(found.records)):
+                for record in found.records:
                     new = self._local.install(record)
                     self.counts["pulled"] += new and record.name.kind == "result"
-
-    def _is_of_use(self, record: Record) -> bool:
-        if record.name.kind != "manifest":
-            return True
-        key = kinds.meta(record.body, "result")[0].hex()
-        return any(self._local.has_file(Name(kind, key)) for kind in ("result", "step"))
 
     def _note(self, found: Found) -> None:
         if found.reason:

@@ -3,7 +3,6 @@
 The standard pool waits for its threads at exit, which would hang the command."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
@@ -22,13 +21,10 @@ class Workers:
         self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
         self._lock = threading.Lock()
         self.unfinished = 0
-        self.progressed = time.monotonic()  # when a job last ended, or the first one came
 
     def submit(self, function: Callable[..., R], *args: Any) -> Future[R]:
         future: Future[R] = Future()
         with self._lock:
-            if not self.unfinished:
-                self.progressed = time.monotonic()
             self.unfinished += 1
             self._jobs.put((future, lambda: function(*args)))
             grow = self._threads < min(self._limit, self.unfinished)
@@ -58,7 +54,6 @@ class Workers:
             future.set_exception(error)
         with self._lock:
             self.unfinished -= 1
-            self.progressed = time.monotonic()
 
 
 def in_parallel(

@@ -28,7 +28,7 @@ def parse_name(text: str) -> Name | None:
 class Backend(ABC):
     atomic = True  # whether `swap` is sure to notice another writer
     has_leases = False
-    batch = 1  # how many entries one `read_many` should ask for
+    batch = 1  # how many names one `read_many` should ask for
     width = 64  # how many calls at once are worthwhile
 
     def __init__(self, url: str, settings: Settings) -> None:

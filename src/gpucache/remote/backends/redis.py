@@ -31,7 +31,7 @@ if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('EXPIRE', KEYS[1], ARGV
 
 class Redis(Backend):
     has_leases = True
-    batch = 32
+    batch = 128
     width = 8
 
     def __init__(self, url: str, settings: Settings) -> None:
