@@ -121,10 +121,11 @@ def test_r2_half_an_object_is_a_miss_and_is_replaced(fleet):
     manifest = next(name for name in fleet.names("manifest") if name.key[:8] != result.key[:8])
     for name in (result, manifest):
         fleet.rewrite(name, lambda data: data[: len(data) // 2])
-    second = fleet.host()
+    # Under new names, since a prefetch would not read the manifest.
+    second = fleet.host(app="second")
     assert second.app(2, "--flag", "READS_FILES") == 2
     assert second.errors() == {"remote-damaged": 2}
-    assert fleet.host().app(2, "--flag", "READS_FILES") == 0
+    assert fleet.host(app="third").app(2, "--flag", "READS_FILES") == 0
 
 
 @on()

@@ -121,3 +121,12 @@ def test_an_http_remote_needs_its_token_and_a_way_to_list(fleet):
         fleet.host(env).app(2)
         done = fleet.host(env).gpucache("sync", "pull", code=code)
         assert said in done.stdout + done.stderr
+
+
+@on("s3")
+def test_keys_are_changed_without_a_compile(fleet):
+    (old, _), (new, trusts) = fleet.host().keygen("old"), fleet.host().keygen("new")
+    writer = fleet.host(old)
+    writer.app(2, "--flag", "READS_FILES")
+    assert writer.json("sync", "push", env=new)["pushed"] == 2
+    assert fleet.host(trusts, remote_read_only="true").app(2, "--flag", "READS_FILES") == 0
