@@ -4,54 +4,62 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
+from support import elf
 from support.box import REPO
-from support.nvrtc import program
+from support.install import check_installed, install
 
-# Optimising zstd is most of a build's time, and changes nothing that is tested here.
-BUILD_ENV = {**os.environ, "CFLAGS": "-O0"}
+# Optimising is most of a build's time, and changes nothing that is tested here.
+QUICK = {**os.environ, "CFLAGS": "-O0"}
+SYSTEM_LIBS = {**QUICK, "GPUCACHE_BUILD_SYSTEM_LIBS": "1"}
 
 
 def call(*command, **options):
-    return subprocess.run(command, check=True, env=BUILD_ENV, stdout=subprocess.PIPE, **options)
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options)
 
 
-def copy_checkout(target):
+@pytest.fixture
+def source(box):
+    """A copy of the checkout, with nothing built."""
+    target = box.root / "a source"
     listed = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=REPO)
     for name in filter(None, listed.stdout.decode().split("\0")):
         if (REPO / name).exists():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPO / name, target / name)
+    return target
 
 
-def from_git_url(source):
+def test_from_a_checkout(box, nvrtc, source):
+    venv = install(box, source, env=QUICK)
+    shutil.rmtree(source)
+    check_installed(venv, nvrtc)
+
+
+def test_from_a_git_url(box, nvrtc, source):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for words in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "test"]):
         call("git", *words, cwd=source)
-    return f"git+file://{source}"
-
-
-def from_sdist_by_way_of_a_wheel(source):
-    call(sys.executable, "-m", "build", source)
-    [wheel] = (source / "dist").glob("*-cp311-abi3-*.whl")
-    return wheel
-
-
-@pytest.mark.parametrize("way", [str, from_git_url, from_sdist_by_way_of_a_wheel])
-def test_install(nvrtc, box, way):
-    source, venv = box.root / "a source", box.root / "venv"
-    copy_checkout(source)
-    requirement = str(way(source))
-    if requirement.startswith("git+"):
-        requirement = requirement.replace(" ", "%20")
-    call(sys.executable, "-m", "venv", "--without-pip", venv)
-    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
-    call(*pip, "install", "--quiet", "--no-compile", requirement)
+    # The test above pays for fetching and compiling zstd.
+    venv = install(box, f"git+{source.as_uri()}", env=SYSTEM_LIBS)
     shutil.rmtree(source)
+    check_installed(venv, nvrtc)
 
-    command = [venv / "bin/gpucache", "run", "--summary", *nvrtc.command(program())]
-    assert "1 miss" in box.call(*command).stderr
-    assert "1 hit" in box.call(*command).stderr
-    assert str(venv) in box.call(venv / "bin/gpucache", "env").stdout
+
+def test_a_packager_builds_offline_from_the_sdist_and_static_libraries(box, nvrtc, source):
+    offline = {**SYSTEM_LIBS, "PIP_NO_INDEX": "1"}
+    call(sys.executable, "-m", "build", "--no-isolation", source, env=offline)
+    [sdist], [wheel] = source.glob("dist/*.tar.gz"), source.glob("dist/*-cp311-abi3-*.whl")
+    with tarfile.open(sdist) as tar:
+        assert {"LICENSE", "NOTICE"} <= {name.partition("/")[2] for name in tar.getnames()}
+    venv = install(box, wheel)
+    shutil.rmtree(source)
+    check_installed(venv, nvrtc)
+    libraries = list(venv.glob("lib/*/site-packages/gpucache/*.so"))
+    assert libraries
+    for library in libraries:
+        names = " ".join([*elf.dynamic(library, "NEEDED"), *elf.exports(library)]).lower()
+        assert "zstd" not in names and "xxh" not in names
