@@ -12,6 +12,8 @@
 static const char *const keyed[] = {
     "NVRTC", "NVJITLINK", "NVVM_", "LIBNVVM_", "NV_NVVM_", "EDG_", "LLVM_OVERRIDE_", "DUMP_KNOBS_",
 };
+/* These change the output, and are read as the library loads, a moment that we don't see. */
+static const char *const read_at_load[] = {"NV_NVVM_VERSION", "LLVM_OVERRIDE_PRODUCER"};
 /* PWD counts through the working directory, where that does. */
 static const char *const harmless[] = {"PWD", "TMPDIR", "HOME", "CUDA_CACHE_"};
 
@@ -42,6 +44,28 @@ gc_digest hook_environment(void) {
     for (const char *item = ""; (item = next_variable(item));)
         digest = gc_hash_chain(digest, gc_span_text(item));
     return digest;
+}
+
+static gc_digest read_at_load_now(void) {
+    gc_digest digest = {0};
+    for (size_t i = 0; i < GC_COUNT(read_at_load); i++)
+        digest = gc_hash_chain(digest, gc_span_text(getenv(read_at_load[i])));
+    return digest;
+}
+
+/* Before our constructor there is nothing to compare with, but the app has not run yet either. */
+static struct {
+    bool taken;
+    gc_digest read_at_load;
+} at_start;
+
+__attribute__((constructor)) static void note_start(void) {
+    at_start.read_at_load = read_at_load_now();
+    at_start.taken = true;
+}
+
+bool environment_is_certain(void) {
+    return !at_start.taken || gc_digest_equal(at_start.read_at_load, read_at_load_now());
 }
 
 void environment_describe(gc_inputs *inputs, const hook_library *library) {

@@ -34,6 +34,8 @@ void job_init(job *j, hook_call *call) {
     describe_compiler(j, library);
     registry_note(j->program->handle.library);
     environment_describe(&j->ticket.inputs, library);
+    if (!environment_is_certain() && !j->program->unfit)
+        j->program->unfit = GC_REASON("variable-set-late");
 }
 
 void job_add_inputs(job *j) {
@@ -107,40 +109,26 @@ bool job_look_up(job *j, unsigned flags) {
 void job_compile(job *j, hook_call *real) {
     hook_watch_start(&j->watch, &j->program->handle.library->object);
     program_catch_up(j->program);
+    j->program->outputs = (gc_span){0};
     j->code = hook_forward(real);
     hook_watch_stop(&j->watch);
 
     gc_field_put_number(&j->outputs, "status", (unsigned)j->code);
     if (!j->status_only)
         outputs_capture(j->program, real->args[0], &j->outputs);
+    if (j->watch.tracks_files)
+        gc_recorder_finish(&j->watch.recorder, &j->paths);
     if (j->after)
         j->after(j, real->args[0]);
     if (j->outputs.failed)
         job_spoil(j, GC_REASON("too-large"), NULL);
-    if (j->watch.tracks_files)
-        gc_recorder_finish(&j->watch.recorder, &j->paths);
-}
-
-/* Writes the label of the first output that differs from the entry's. False if none does. */
-static bool find_difference(const job *j, char *label, size_t capacity) {
-    gc_reader stored = gc_reader_of(j->ticket.entry.payload);
-    gc_reader fresh = gc_reader_of(gc_buf_span(&j->outputs));
-    for (gc_field a, b;;) {
-        bool more_stored = gc_field_next(&stored, &a), more_fresh = gc_field_next(&fresh, &b);
-        if (!more_stored && !more_fresh)
-            return false;
-        if (!more_stored || !more_fresh || !gc_span_equal(a.label, b.label) ||
-            !gc_span_equal(a.value, b.value)) {
-            gc_span_copy_text(more_stored ? a.label : b.label, label, capacity);
-            return true;
-        }
-    }
 }
 
 void job_finish(job *j) {
     char output[64];
     if (j->checking && !j->outputs.failed && !(j->ticket.flags & GC_AS_STEP)) {
-        if (!find_difference(j, output, sizeof output)) {
+        if (!outputs_differ(j->ticket.entry.payload, gc_buf_span(&j->outputs), output,
+                            sizeof output)) {
             gc_served(&j->ticket, GC_REASON("checked"));
             return;
         }
@@ -173,7 +161,7 @@ void job_free(job *j) {
 int job_bypass(job *j, const char *reason, const char *detail) {
     gc_abandon(&j->ticket, reason, detail);
     job_free(j);
-    return program_ask_library(j->call);
+    return program_change(j->call);
 }
 
 int job_run_step(job *j, unsigned flags) {
@@ -181,7 +169,7 @@ int job_run_step(job *j, unsigned flags) {
     /* The call that ends the sequence is the one to count the bypass. */
     if (p->unfit || p->handle.library->unfit) {
         job_free(j);
-        return program_ask_library(j->call);
+        return program_change(j->call);
     }
     gc_input_digest(&j->ticket.inputs, "step", p->chain, NULL);
     /* One lock is enough to keep others off this sequence, and two could deadlock. */

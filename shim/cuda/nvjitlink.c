@@ -68,14 +68,14 @@ static int add_data(hook_call *call) {
     if (!call->args[2] || !call->args[3])
         p->unfit = GC_REASON("unusual-call");
     if (p->unfit)
-        return program_ask_library(call);
+        return program_change(call);
     program_add_number(p, "input-type", (unsigned)call->args[1]);
     if (name)
         name = program_add(p, INPUT_NAME, gc_span_text(name), GC_IN_OPTION);
     const char *data =
         program_add(p, INPUT, gc_span_of((const void *)call->args[2], call->args[3]), GC_IN_SOURCE);
     if (p->unfit)
-        return program_ask_library(call);
+        return program_change(call);
     call->args[2] = (hook_word)data;
     call->args[4] = (hook_word)name;
     return add_step(call, (unsigned)call->args[1]);
@@ -121,7 +121,7 @@ static int add_file(hook_call *call) {
     void *kept = p->unfit ? NULL : program_keep(p, gc_span_of(&taken, sizeof taken));
     if (!kept) {
         steps_end(p, false);
-        return program_ask_library(call);
+        return program_change(call);
     }
     call->real = add_snapshot;
     call->args[2] = (hook_word)path;
@@ -143,19 +143,21 @@ static gc_digest file_paths(const program *p) {
     return digest;
 }
 
+static bool logs_mention_a_file(const job *j) {
+    size_t count;
+    for (const program_input *input = program_inputs(j->program, &count); count--; input++)
+        if (!strcmp(input->label, INPUT_FILE) &&
+            gc_span_find(gc_buf_span(&j->outputs), base_name(input)) != SIZE_MAX)
+            return true;
+    return false;
+}
+
 /* A file's path is compressed into the linked LTO-IR. Otherwise it shows only in the logs. */
 static void note_file_paths(job *j, hook_word handle) {
     (void)handle;
-    size_t count;
-    for (const program_input *input = program_inputs(j->program, &count); count--; input++) {
-        if (strcmp(input->label, INPUT_FILE) ||
-            (!has_option(j->program, "lto") &&
-             gc_span_find(gc_buf_span(&j->outputs), base_name(input)) == SIZE_MAX))
-            continue;
-        gc_digest paths = file_paths(j->program);
+    gc_digest paths = file_paths(j->program);
+    if (gc_field_get(gc_buf_span(&j->outputs), "ltoir").size || logs_mention_a_file(j))
         gc_field_put(&j->outputs, FILE_PATHS, gc_span_of(&paths, sizeof paths));
-        return;
-    }
 }
 
 static bool has_same_file_paths(const job *j, gc_span outputs) {
@@ -181,6 +183,10 @@ static int complete(hook_call *call) {
     start_job(&j, call);
     name_entry(&j);
     job_add_inputs(&j);
+    /* Where it is known beforehand that the paths count, each set of them gets its own entry. */
+    if ((has_option(j.program, "lto") || has_option(j.program, "dlto")) &&
+        hook_resolve(call->handle, "nvJitLinkGetLinkedLTOIR"))
+        gc_input_digest(&j.ticket.inputs, FILE_PATHS, file_paths(j.program), NULL);
     j.after = note_file_paths;
     j.accepts = has_same_file_paths;
     int code = job_run(&j, j.program->steps.size ? GC_NO_LOCK : 0);

@@ -15,7 +15,7 @@ static int create(hook_call *call) {
 
 static int add_as(hook_call *call, const char *label) {
     program *p = program_of(call);
-    int code = program_ask_library(call);
+    int code = program_change(call);
     if (code) {
         p->unfit = GC_REASON("compile-failed");
         return code;

@@ -25,12 +25,16 @@ int outputs_get_size(hook_call *call) {
 }
 
 int outputs_get_data(hook_call *call) {
-    gc_span data = gc_field_get(program_of(call)->outputs, call->function->output);
+    char label[LABEL_SIZE];
+    const char *output = call->function->output;
+    gc_span outputs = program_of(call)->outputs, data = gc_field_get(outputs, output);
     void *out = (void *)call->args[1];
-    if (!data.data || !out)
-        return program_ask_library(call);
-    memcpy(out, data.data, data.size);
-    return 0;
+    if (data.data && out) {
+        memcpy(out, data.data, data.size);
+        return 0;
+    }
+    uint64_t code = gc_field_number(outputs, label_with(label, output, "null"), UINT64_MAX);
+    return !out && code <= INT32_MAX ? (int)code : program_ask_library(call);
 }
 
 static bool capture_data(hook_real get, hook_word handle, const char *output, size_t size,
@@ -56,6 +60,10 @@ static bool capture_data(hook_real get, hook_word handle, const char *output, si
     char label[LABEL_SIZE];
     if (written != size)
         gc_field_put_number(outputs, label_with(label, output, "size"), size);
+    /* An app that keeps an absent output in a std::vector passes null for it. */
+    if (!size && !written)
+        gc_field_put_number(outputs, label_with(label, output, "null"),
+                            (unsigned)get(handle, 0, 0, 0, 0, 0));
     return true;
 }
 
@@ -76,5 +84,35 @@ void outputs_capture(const program *p, hook_word handle, gc_buf *outputs) {
             gc_field_put_number(outputs, label_with(label, row->output, "error"), (unsigned)error);
         else
             outputs->failed |= !capture_data(get_data, handle, row->output, size, outputs);
+    }
+}
+
+/* ptxas puts its own running time in a verbose log. */
+static bool same_but_for_timing(gc_span a, gc_span b) {
+    static const char marker[] = "Compile time = ";
+    gc_reader readers[] = {gc_reader_of(a), gc_reader_of(b)};
+    for (size_t at; (at = gc_span_find(readers[0].rest, marker)) != SIZE_MAX;) {
+        at += strlen(marker);
+        if (!gc_span_equal(gc_read(&readers[0], at), gc_read(&readers[1], at)))
+            return false;
+        for (gc_reader *r = readers; r < readers + 2; r++)
+            while (gc_reader_more(r) && memchr("0123456789.", r->rest.data[0], 11))
+                gc_read(r, 1);
+    }
+    return gc_span_equal(readers[0].rest, readers[1].rest);
+}
+
+bool outputs_differ(gc_span old, gc_span new, char *label, size_t capacity) {
+    gc_reader stored = gc_reader_of(old);
+    gc_reader fresh = gc_reader_of(new);
+    for (gc_field a, b;;) {
+        bool more_stored = gc_field_next(&stored, &a), more_fresh = gc_field_next(&fresh, &b);
+        if (!more_stored && !more_fresh)
+            return false;
+        if (!more_stored || !more_fresh || !gc_span_equal(a.label, b.label) ||
+            !(gc_field_is(&a, "log") ? same_but_for_timing : gc_span_equal)(a.value, b.value)) {
+            gc_span_copy_text(more_stored ? a.label : b.label, label, capacity);
+            return true;
+        }
     }
 }

@@ -3,6 +3,7 @@
  *   "status"           the call's return code
  *   "<output>"         the bytes that its getter wrote
  *   "<output>.size"    what its size getter gave, only if that is not their number
+ *   "<output>.null"    for an absent output, its getter's code for a null buffer
  *   "<output>.error"   the size getter's code, instead of both, if it failed */
 #pragma once
 
@@ -14,3 +15,5 @@ int outputs_get_data(hook_call *call);
 
 /* Appends what the getters give for `handle`: the program's own, or a private one like it. */
 void outputs_capture(const program *p, hook_word handle, gc_buf *outputs);
+/* Writes the label of the first output that differs. False if none does. */
+bool outputs_differ(gc_span old, gc_span new, char *label, size_t capacity);

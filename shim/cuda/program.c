@@ -112,7 +112,11 @@ void program_catch_up(program *p) {
     for (size_t at = 0; at < p->skipped.size; at += sizeof(hook_call))
         hook_forward((hook_call *)(p->skipped.data + at));
     gc_buf_free(&p->skipped);
-    p->outputs = (gc_span){0};
+}
+
+int program_change(hook_call *call) {
+    program_of(call)->outputs = (gc_span){0};
+    return program_ask_library(call);
 }
 
 int program_ask_library(hook_call *call) {

@@ -52,4 +52,7 @@ void program_catch_up(program *p);
 
 /* Handlers for an API's table. */
 int program_destroy(hook_call *call);
+/* Catches up and makes the real call. After a mere question the getters still answer from the
+ * entry, since the late compile may have met other files; after a change they no longer do. */
 int program_ask_library(hook_call *call);
+int program_change(hook_call *call);

@@ -21,7 +21,7 @@ static hook_handle **bucket(hook_word value) {
 void hook_handle_add(hook_handle *handle) {
     guest_lock();
     handle->next = *bucket(handle->value);
-    *bucket(handle->value) = handle;
+    __atomic_store_n(bucket(handle->value), handle, __ATOMIC_RELEASE);
     guest_unlock();
 }
 

@@ -27,19 +27,21 @@ __attribute__((constructor)) static void start(void) {
     errno = error;
 }
 
-static void lock_mutex(void) {
+/* We don't hold the lock across fork: a handler of the app's may then be waiting for a thread that
+ * is about to need it. So each change under the lock is published by its last store. */
+static void reset_in_child(void) {
+    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static void guard_forks(void) {
+    pthread_atfork(NULL, NULL, reset_in_child);
+}
+
+void guest_lock(void) {
+    pthread_once(&fork_once, guard_forks);
     pthread_mutex_lock(&mutex);
 }
 
 void guest_unlock(void) {
     pthread_mutex_unlock(&mutex);
-}
-
-static void guard_forks(void) {
-    pthread_atfork(lock_mutex, guest_unlock, guest_unlock);
-}
-
-void guest_lock(void) {
-    pthread_once(&fork_once, guard_forks);
-    lock_mutex();
 }

@@ -78,7 +78,7 @@ hook_library *hook_library_at(const hook_api *api, const void *anchor) {
         library = library->next;
     if (!library && (library = identify(api, &object, build_id))) {
         library->next = libraries;
-        libraries = library;
+        __atomic_store_n(&libraries, library, __ATOMIC_RELEASE);
     } else if (library && library->object.base != object.base) {
         /* It was closed and opened again. */
         object.path = library->path;

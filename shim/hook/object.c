@@ -1,5 +1,7 @@
 #include "object.h"
 
+#include "loader.h"
+
 #include <dlfcn.h>
 
 #if defined(__x86_64__)
@@ -34,7 +36,7 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *data) {
 }
 
 bool elf_each_object(bool (*visit)(const elf_object *object, void *context), void *context) {
-    return dl_iterate_phdr(visit_loaded, &(walk){visit, context});
+    return loader_iterate(visit_loaded, &(walk){visit, context});
 }
 
 bool elf_contains(const elf_object *object, const void *address) {

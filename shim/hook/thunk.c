@@ -28,11 +28,11 @@ void *hook_thunk(hook_library *library, const char *symbol, void *real) {
                                !gc_digest_equal(thunks[i].symbol, name)))
         i++;
     if (i == thunk_count && i < THUNK_COUNT) {
-        thunk_count++;
         thunks[i].library = library;
         thunks[i].function = hook_function_named(library->api, symbol);
         thunks[i].symbol = name;
         thunks[i].interposer = interposer;
+        __atomic_store_n(&thunk_count, i + 1, __ATOMIC_RELEASE);
     }
     if (i < THUNK_COUNT)
         thunks[i].real = real;

@@ -62,6 +62,11 @@ _BYPASSES = _rows(
         "the compiler used something that can't be checked later, such as a pipe",
         "Keep its inputs in ordinary, readable files.",
     ),
+    (
+        "variable-set-late",
+        "the app itself changed NV_NVVM_VERSION or LLVM_OVERRIDE_PRODUCER",
+        "Set the variable before the app starts.",
+    ),
     ("input-changed", "a file changed while it was being compiled"),
     ("unknown-function", "the library has a function that we don't know", "Upgrade gpucache."),
     (

@@ -118,3 +118,10 @@ def test_invalid_ptx_gives_the_real_code_and_stores_nothing(box, driver):
     assert driver.misses({"ptx": "junk"}, {"ptx": "more junk"})["code"] == 218
     assert box.stats()["reasons"]["bypassed"] == {"not-written": 2}
     assert not box.files("*") and not list(box.store.glob("store-v1/tmp/*"))
+
+
+def test_a_store_that_may_be_too_small_leaves_the_driver_its_own_cache(box, driver):
+    driver.misses(module(), env={"GPUCACHE_MAX_SIZE": "100B"})
+    driver.hits(module(), env={"GPUCACHE_MAX_SIZE": "100B"})
+    driver.misses(module("fits"), env={"GPUCACHE_MAX_SIZE": "1MB"})
+    driver.hits(module("fits"), env={"HOME": box.work})

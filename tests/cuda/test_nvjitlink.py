@@ -28,16 +28,17 @@ def test_lto_links_hit_from_any_directory(box, units, options):
     linker.hits(job, cwd=box.home)
 
 
-@pytest.mark.parametrize("kinds", [["ptx", "cubin", "fatbin", "object"], ["ltoir", "ltoir2"]])
-def test_files_at_other_paths_hit_unless_lto_ir_holds_the_paths(box, units, kinds):
-    linker, lto = NvJitLink(box), "ltoir" in kinds
+@pytest.mark.parametrize("option", ["-g", "-lto", "-dlto"])
+def test_files_at_other_paths_hit_unless_lto_ir_holds_the_paths(box, units, option):
+    linker, lto, jobs = NvJitLink(box), option != "-g", []
+    kinds = ["ltoir", "ltoir2"] if lto else ["ptx", "cubin", "fatbin", "object"]
     for place in ("first", "moved"):
-        job = link(options=["-lto"] if lto else ["-g"])
+        jobs.append(job := link(options=[option]))
         for kind in kinds:
             copy = shutil.copy(units / kind, box.work / f"{place}-{kind}")
             job["inputs"].append([kind.rstrip("2"), str(copy), "file"])
         assert linker.check(job, compiles=lto or place == "first")["code"] == 0
-    linker.hits(job)
+    linker.hits(*jobs)
 
 
 def test_the_time_saved_includes_the_adds(box):

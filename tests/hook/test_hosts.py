@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import gpucache
 from support import nvidia
 from support.box import GPUCACHE, finish, wait_until
@@ -98,3 +100,9 @@ def test_h7_an_install_path_with_a_space_and_a_colon(box, nvrtc):
         assert box.call(*moved, "run", *nvrtc.command(program())).stderr == ""
     assert box.counts() == (1, 1, 0, 0)
     assert str(site) in box.call(*moved, "run", "cat", "/proc/self/maps").stdout
+
+
+@pytest.mark.parametrize("handlers", ["none", "own"])
+def test_h4_forks_beside_a_busy_thread_hang_neither_side(box, cc, handlers):
+    flags = [f"-I{nvidia.NVRTC_INCLUDE[13]}", *nvidia.link_flags(nvidia.NVRTC[13]), "-pthread"]
+    assert box.run(cc("forks.c", *flags, "-ldl"), handlers).stdout == "done\n"

@@ -139,3 +139,22 @@ def test_k10_a_header_beside_the_source_is_never_lost(each_nvrtc, box, header):
 
 def test_k10_a_failure_names_the_apps_own_folder(each_nvrtc, box):
     assert each_nvrtc.misses(in_temp_folder(box, "aaaaaaaa", program("oops")))["code"] == 6
+
+
+def test_k10_what_cannot_be_stored_is_still_compiled_only_once(nvrtc, box, fault_library):
+    box.write("inc/a.h", "// not __DATE__\n#define VALUE 1\n")
+    job = in_temp_folder(box, "aaaaaaaa", including("a.h", options=["-Iinc"]))
+    second_read = {"FAULT_CALLS": ",fopen,", "FAULT_PATH": "inc/a.h", "FAULT_NTH": 2}
+    report = nvrtc.cached(
+        job, env={"LD_PRELOAD": fault_library, "FAULT_ACTION": "kill", **second_read}
+    )
+    assert report["seen"] == nvrtc.bare(job)
+    assert box.stats()["reasons"]["bypassed"] == {"time-macro": 1}
+
+
+def test_a_variable_that_the_library_may_have_read_before_the_app_set_it(each_nvrtc, box):
+    job = program(options=["-DVALUE=1", "-dlto"])
+    late = "import os; os.putenv('LLVM_OVERRIDE_PRODUCER', 'mine')"
+    each_nvrtc.misses({**job, "before": late})
+    each_nvrtc.misses(job, env={"LLVM_OVERRIDE_PRODUCER": "mine"})
+    assert box.stats()["reasons"]["bypassed"] == {"variable-set-late": 1}

@@ -4,7 +4,7 @@ import pytest
 
 from support import nvidia
 from support.box import EXAMPLES
-from support.nvrtc import KERNEL, program
+from support.nvrtc import KERNEL, including, program
 
 TEMPLATE = "template <class T, int N> __global__ void fill(T *y) { y[0] = N; }\n"
 
@@ -112,3 +112,27 @@ def test_a_hit_keeps_errno(nvrtc):
     )
     nvrtc.cached(program())
     assert nvrtc.cached(program(before=before, after=after))["seen"][0]["errno"] == 77
+
+
+def test_everyday_odd_calls_need_no_compile(each_nvrtc):
+    after = "seen['odd'] = [lib.nvrtcGetLTOIR(handle, None), lowered(handle, 'unknown')[0]]"
+    each_nvrtc.misses(program(after=after))
+    each_nvrtc.hits(program(after=after))
+
+
+def test_a_late_compile_that_fails_does_not_take_the_result_away(each_nvrtc, box):
+    ask = "lib.nvrtcGetPTXSize(handle, None)"
+    job = including(
+        "a.h", after=f"import os; os.unlink('a.h'); {ask}; seen.update(outputs(handle))"
+    )
+    seen = []
+    for _ in range(2):
+        box.write("a.h", "#define VALUE 1\n")
+        seen.append(each_nvrtc.cached(job)["seen"])
+    assert seen[0] == seen[1] and box.counts() == (1, 1, 0, 0)
+
+
+def test_check_ignores_the_time_in_the_ptxas_log(nvrtc, box):
+    job = program(options=["-DVALUE=1", "-Xptxas=-v"])
+    nvrtc.cached(job)
+    assert "1 entry: 0 differed" in box.run("--check", *nvrtc.command(job)).stderr

@@ -11,7 +11,7 @@ static int (*create)(void **, char *, char *, int, void *, void *);
 static int (*compile)(void *, int, const char **);
 static int (*get_cubin)(void *, char *);
 static int (*destroy)(void **);
-static long count, early_kilobytes;
+static long count, early_kilobytes, late_kilobytes;
 static pthread_barrier_t start;
 
 static long resident_kilobytes(void) {
@@ -34,6 +34,8 @@ static void *loop(void *id) {
             exit(1);
         if (!id && i == count / 10)
             early_kilobytes = resident_kilobytes();
+        if (!id && i == count - 1)
+            late_kilobytes = resident_kilobytes();
     }
     return NULL;
 }
@@ -61,5 +63,5 @@ int main(int argument_count, char **words) {
         pthread_join(ids[i], NULL);
     clock_gettime(CLOCK_MONOTONIC, &end);
     double seconds = end.tv_sec - begin.tv_sec + (end.tv_nsec - begin.tv_nsec) / 1e9;
-    printf("%f %ld %ld\n", threads * count / seconds, early_kilobytes, resident_kilobytes());
+    printf("%f %ld %ld\n", threads * count / seconds, early_kilobytes, late_kilobytes);
 }

@@ -7,6 +7,7 @@
 #include "hook/api.h"
 #include "hook/chain.h"
 #include "hook/guest.h"
+#include "hook/loader.h"
 #include "hook/patch.h"
 #include "native/reason.h"
 
@@ -108,7 +109,7 @@ static void attach_all(void) {
     static _Atomic uint64_t loads_seen;
     const void *found[GC_COUNT(drivers)] = {0};
     uint64_t loads = 0;
-    dl_iterate_phdr(count_loads, &loads);
+    loader_iterate(count_loads, &loads);
     if (loads == loads_seen)
         return;
     elf_each_object(find_drivers, found);

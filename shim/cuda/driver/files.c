@@ -14,17 +14,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* With no HOME the driver makes no look-up at all, so we name a folder, one that can't exist. */
 #define NOWHERE "/proc/gpucache/ComputeCache"
+/* Above any entry that we have seen. */
+#define ROOM (256ull << 20)
 #define HEX "0123456789abcdef"
 
 typedef enum {
-    STORE,      /* our store stands in for the folder */
-    READ_STORE, /* we serve what we have, and the driver keeps its own cache as well */
-    PASS,       /* as without us */
-    EMPTY       /* every look-up misses, and nothing is kept */
+    STORE, /* our store stands in for the folder */
+    BOTH,  /* we serve and keep what we can, and the driver keeps its own cache as well */
+    PASS,  /* as without us */
+    EMPTY  /* every look-up misses, and nothing is kept */
 } policy;
 
 void driver_leave_alone(driver *d, const char *reason, const char *detail) {
@@ -36,12 +39,17 @@ void driver_leave_alone(driver *d, const char *reason, const char *detail) {
     gc_ticket_free(&ticket);
 }
 
-static bool store_is_writable(void) {
+/* Whether the store can be trusted with any entry, in place of the driver's own cache. */
+static bool store_has_room(void) {
     static _Atomic enum { UNKNOWN, NO, YES } known;
     if (known == UNKNOWN) {
         const gc_config *config = guest_config();
+        struct statvfs disk;
         int store = config->read_only ? -1 : gc_layout_open(config->dir, true);
-        known = store >= 0 && !faccessat(store, ".", W_OK, AT_EACCESS) ? YES : NO;
+        bool room = store >= 0 && !faccessat(store, ".", W_OK, AT_EACCESS) &&
+                    config->max_size >= ROOM && !fstatvfs(store, &disk) &&
+                    (uint64_t)disk.f_bavail * disk.f_frsize >= ROOM;
+        known = room ? YES : NO;
         gc_close(store);
     }
     return known == YES;
@@ -52,7 +60,7 @@ static policy policy_now(const driver *d) {
     const hook_call *call = hook_current_call();
     if (d->left_alone || call)
         return !d->left_alone && call->from_scratch ? EMPTY : PASS;
-    return store_is_writable() ? STORE : READ_STORE;
+    return store_has_room() ? STORE : BOTH;
 }
 
 static void find_folder(driver *d) {
@@ -135,8 +143,8 @@ FILE *driver_fopen(driver *d, const char *path, const char *mode) {
         return fopen(path, mode);
 
     if (!strcmp(name, "index")) {
-        FILE *file = now == READ_STORE ? fopen(path, mode) : NULL;
-        bool will_create = now == READ_STORE && mode[0] == 'r' && errno == ENOENT;
+        FILE *file = now == BOTH ? fopen(path, mode) : NULL;
+        bool will_create = now == BOTH && mode[0] == 'r' && errno == ENOENT;
         return file || will_create ? file : open_empty_index(mode);
     }
     if (is_entry_name(name) && !strcmp(mode, "rb")) {
@@ -146,7 +154,7 @@ FILE *driver_fopen(driver *d, const char *path, const char *mode) {
     }
     if (is_entry_name(name) && !strcmp(mode, "wb"))
         return now == EMPTY ? fopen("/dev/null", mode)
-                            : stream_capture(d, name, now == READ_STORE ? path : NULL);
+                            : stream_capture(d, name, now == BOTH ? path : NULL);
     driver_leave_alone(d, GC_REASON("driver-unrecognised"), path);
     return fopen(path, mode);
 }

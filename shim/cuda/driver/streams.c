@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     look_up *last;
     gc_buf bytes;
+    FILE *own; /* the driver's own file, or NULL */
 } sink;
 
 static pthread_key_t last_key;
@@ -185,13 +186,18 @@ FILE *stream_look_up(driver *d, const char *name, const char *path, bool may_wai
 }
 
 static ssize_t write_sink(void *cookie, const char *data, size_t size) {
-    gc_buf_put(&((sink *)cookie)->bytes, data, size);
+    sink *written = cookie;
+    gc_buf_put(&written->bytes, data, size);
+    if (written->own)
+        fwrite(data, 1, size, written->own);
     return (ssize_t)size;
 }
 
 static int close_sink(void *cookie) {
     sink *written = cookie;
     int error = errno;
+    if (written->own)
+        fclose(written->own);
     if (written->bytes.size && !written->bytes.failed)
         commit(written->last, gc_buf_span(&written->bytes));
     else
@@ -223,21 +229,15 @@ FILE *stream_capture(driver *d, const char *name, const char *path) {
     } else if (last->served) {
         withdraw_hit(last);
     }
-    if (last && path) {
-        gc_report(&last->ticket, GC_MISS, last->ticket.miss.reason, NULL);
-        discard(last);
-    }
-    if (path)
-        return fopen(path, "wb");
 
     sink *cookie = last ? calloc(1, sizeof *cookie) : NULL;
     cookie_io_functions_t calls = {.write = write_sink, .close = close_sink};
     FILE *file = cookie ? fopencookie(cookie, "wb", calls) : NULL;
     if (file) {
-        cookie->last = last;
-    } else {
-        free(cookie);
-        settle(last);
+        *cookie = (sink){last, .own = path ? fopen(path, "wb") : NULL};
+        return file;
     }
-    return file;
+    free(cookie);
+    settle(last);
+    return path ? fopen(path, "wb") : NULL;
 }

@@ -20,29 +20,43 @@ const char *nvrtc_name_of(const program *p) {
 }
 
 /* Nothing shows when the compiler expands these, so any mention counts. */
-static void scan_for_time(hook_watch *watch, const char *where, gc_span text) {
+static void scan_for_time(nvrtc_job *n, const char *where, gc_span text) {
     static const char *const macros[] = {"__DATE__", "__TIME__", "__TIMESTAMP__"};
-    for (size_t i = 0; i < GC_COUNT(macros); i++)
+    for (size_t i = 0; i < GC_COUNT(macros) && !n->mentions_time[0]; i++)
         if (gc_span_find(text, macros[i]) != SIZE_MAX)
-            gc_record_fault(&watch->recorder, GC_REASON("time-macro"), where);
+            gc_span_copy_text(gc_span_text(where), n->mentions_time, sizeof n->mentions_time);
+}
+
+static void on_read(hook_watch *watch, const char *path, gc_span content) {
+    scan_for_time((nvrtc_job *)((char *)watch - offsetof(nvrtc_job, job.watch)), path, content);
+}
+
+static void spoil_if_timed(nvrtc_job *n) {
+    if (n->mentions_time[0])
+        job_spoil(&n->job, GC_REASON("time-macro"), n->mentions_time);
 }
 
 static void before(job *j) {
+    nvrtc_job *n = (nvrtc_job *)j;
     char directory[GC_PATH_SIZE];
     if (getcwd(directory, sizeof directory))
         gc_input_text(&j->ticket.inputs, "working-directory", directory, GC_IN_RECIPE);
     size_t count;
     for (const program_input *input = program_inputs(j->program, &count); count--; input++)
-        scan_for_time(&j->watch, input->label, input->value);
+        scan_for_time(n, input->label, input->value);
     for (const char *const *option = (const void *)j->call->args[2]; *option; option++)
-        scan_for_time(&j->watch, *option, gc_span_text(*option));
+        scan_for_time(n, *option, gc_span_text(*option));
+    spoil_if_timed(n);
 }
 
 static void capture_lowered_names(job *j, hook_word handle) {
     hook_real get = hook_resolve(&j->program->handle, "nvrtcGetLoweredName");
+    const char *lowered = NULL;
+    int unknown = get ? get(handle, (hook_word) "no such name", (hook_word)&lowered, 0, 0, 0) : 0;
     size_t count;
+    if (unknown)
+        gc_field_put_number(&j->outputs, NVRTC_UNKNOWN_NAME, (unsigned)unknown);
     for (const program_input *input = program_inputs(j->program, &count); count--; input++) {
-        const char *lowered = NULL;
         if (!get || strcmp(input->label, NVRTC_EXPRESSION) ||
             get(handle, (hook_word)input->value.data, (hook_word)&lowered, 0, 0, 0) || !lowered)
             continue;
@@ -68,6 +82,8 @@ static void after(job *j, hook_word handle) {
     if (!j->code)
         capture_lowered_names(j, handle);
     j->stores_failure = header_not_found(j);
+    ((nvrtc_job *)j)->files_hold = !job_spoiled(j);
+    spoil_if_timed((nvrtc_job *)j);
     if ((!j->code || j->stores_failure) &&
         !nvrtc_builtins_confirm(j->program->handle.library, ((nvrtc_job *)j)->builtins_id))
         job_spoil(j, GC_REASON("unidentified-compiler"), "libnvrtc-builtins");
@@ -75,6 +91,7 @@ static void after(job *j, hook_word handle) {
 
 void nvrtc_job_init(nvrtc_job *n, hook_call *call, const char *name, const nvrtc_effects *effects) {
     job *j = &n->job;
+    n->mentions_time[0] = 0;
     job_init(j, call);
     gc_inputs *inputs = &j->ticket.inputs;
     const char *shown = name && *name ? name : DEFAULT_NAME;
@@ -98,7 +115,7 @@ void nvrtc_job_init(nvrtc_job *n, hook_call *call, const char *name, const nvrtc
     j->before = before;
     j->after = after;
     j->watch.source = shown;
-    j->watch.on_read = scan_for_time;
+    j->watch.on_read = on_read;
     j->watch.relocatable = !effects->directory;
     /* NVRTC 12 writes each file's mtime and size into line tables; 13 does not. */
     j->watch.dated = effects->debug && !elf_symbol(&j->program->handle.library->object,

@@ -14,11 +14,14 @@
  */
 #define NVRTC_LOG "log"
 #define NVRTC_LOWERED "lowered-name"
+#define NVRTC_UNKNOWN_NAME "unknown-name-status"
 #define NVRTC_PCH_STATUS "pch-status"
 
 typedef struct {
     job job;
     char builtins_id[BUILD_ID_SIZE];
+    char mentions_time[GC_DETAIL_SIZE]; /* where, or "" */
+    bool files_hold; /* all that the compile did on disk was seen, and is so for the app too */
 } nvrtc_job;
 
 /* The program's name as the app gave it, or NULL. */

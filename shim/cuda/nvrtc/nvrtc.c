@@ -61,6 +61,20 @@ static int compile(hook_call *call) {
     return code;
 }
 
+static int stored_status(hook_call *call, const char *label) {
+    uint64_t status = gc_field_number(program_of(call)->outputs, label, UINT64_MAX);
+    return status <= INT32_MAX ? (int)status : program_ask_library(call);
+}
+
+static bool is_expression(const program *p, const char *text) {
+    size_t count;
+    for (const program_input *input = program_inputs(p, &count); count--; input++)
+        if (!strcmp(input->label, NVRTC_EXPRESSION) &&
+            gc_span_equal(input->value, gc_span_text(text)))
+            return true;
+    return false;
+}
+
 static int get_lowered_name(hook_call *call) {
     const char *wanted = (const char *)call->args[1], **lowered = (const char **)call->args[2];
     gc_reader reader = gc_reader_of(program_of(call)->outputs);
@@ -72,12 +86,13 @@ static int get_lowered_name(hook_call *call) {
             return 0;
         }
     }
+    if (wanted && lowered && !is_expression(program_of(call), wanted))
+        return stored_status(call, NVRTC_UNKNOWN_NAME);
     return program_ask_library(call);
 }
 
 static int get_pch_status(hook_call *call) {
-    uint64_t status = gc_field_number(program_of(call)->outputs, NVRTC_PCH_STATUS, UINT64_MAX);
-    return status <= INT32_MAX ? (int)status : program_ask_library(call);
+    return stored_status(call, NVRTC_PCH_STATUS);
 }
 
 #define FUNCTIONS(X)                                                                               \

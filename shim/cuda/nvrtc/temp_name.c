@@ -54,7 +54,8 @@ static hook_word create_private(const program *p, const char *name) {
 }
 
 /* False if the result can't stand for a compile under the app's own name. */
-static bool compile_private(job *j, const char *name) {
+static bool compile_private(nvrtc_job *n, const char *name) {
+    job *j = &n->job;
     hook_real destroy = hook_resolve(&j->program->handle, "nvrtcDestroyProgram");
     hook_call private = *j->call;
     j->before(j);
@@ -63,7 +64,7 @@ static bool compile_private(job *j, const char *name) {
     job_compile(j, &private);
     j->call->error = private.error;
     destroy((hook_word)&private.args[0], 0, 0, 0, 0, 0);
-    if (job_spoiled(j))
+    if (!n->files_hold || j->outputs.failed)
         return false;
     job_finish(j);
     return program_serve(j->program, j->call, &j->outputs, gc_buf_span(&j->outputs));
@@ -97,7 +98,7 @@ static void restore_log(program *p, const char *folder) {
 static bool served_under_exact_name(hook_call *call, const nvrtc_effects *effects, int *code) {
     nvrtc_job exact;
     nvrtc_job_init(&exact, call, nvrtc_name_of(program_of(call)), effects);
-    bool served = !job_spoiled(&exact.job) &&
+    bool served = !job_spoiled(&exact.job) && !exact.job.program->unfit &&
                   job_look_up(&exact.job, GC_READS_FILES | GC_NO_LOCK | GC_LOCAL_ONLY);
     *code = exact.job.code;
     job_free(&exact.job);
@@ -112,6 +113,8 @@ bool nvrtc_compile_temp_name(hook_call *call, const nvrtc_effects *effects, int 
         return false;
     if (served_under_exact_name(call, effects, code))
         return true;
+    if (p->unfit)
+        return false;
 
     nvrtc_job fixed;
     job *j = &fixed.job;
@@ -119,7 +122,7 @@ bool nvrtc_compile_temp_name(hook_call *call, const nvrtc_effects *effects, int 
     j->ticket.folder = plan.folder;
     j->watch.stand_in = FIXED_FOLDER;
     bool served =
-        !job_spoiled(j) && (job_look_up(j, GC_READS_FILES) || compile_private(j, plan.name));
+        !job_spoiled(j) && (job_look_up(j, GC_READS_FILES) || compile_private(&fixed, plan.name));
     if (served)
         restore_log(p, plan.folder);
     *code = j->code;
