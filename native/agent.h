@@ -32,6 +32,7 @@ typedef enum {
     GC_REPLY_PLAIN,
     GC_REPLY_GRANTED,   /* the lease is ours */
     GC_REPLY_BUSY,      /* it is another host's */
+    GC_REPLY_NO_LEASES, /* a claim would come to nothing */
     GC_REPLY_PREFETCHED /* something for this key has just been stored: look there, then ask again
                          */
 } gc_reply_state;

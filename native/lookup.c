@@ -150,6 +150,8 @@ bool gc_lookup_remote(gc_ticket *ticket, uint64_t claim_until) {
     }
     if (use_answer(ticket, reply.sealed))
         return true;
+    if (reply.state == GC_REPLY_NO_LEASES)
+        return false;
 
     uint64_t start = gc_now_ns(), holder = 0;
     for (unsigned holders = 0; gc_now_ns() < claim_until && holders <= MAX_HOLDERS;) {

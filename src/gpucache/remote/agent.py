@@ -163,4 +163,7 @@ class Agent:
     def _answer(self, request: Request) -> Reply:
         if request.op == lib.GC_AGENT_CLAIM:
             return self._leases.claim(request)
-        return self._fetcher.get(request.run, request.name)
+        reply = self._fetcher.get(request.run, request.name)
+        if reply.state == lib.GC_REPLY_PLAIN and not self._leases.usable:
+            return reply._replace(state=lib.GC_REPLY_NO_LEASES)
+        return reply

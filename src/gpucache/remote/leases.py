@@ -48,14 +48,19 @@ class Leases:
         self._held: dict[str, _Lease] = {}
         self.workers = Workers(32)
 
+    @property
+    def usable(self) -> bool:
+        link = self._link
+        healthy = link.readable and not link.writes.paused
+        return healthy and link.remote.backend.has_leases and not link.remote.unwritable
+
     def claim(self, request: Request) -> Reply:
         link, key = self._link, request.name.key
         # Between this host's processes the key lock decides.
         if lease := self._held.get(key):
             lease.pid = lease.pid and request.pid
             return Reply(lib.GC_REPLY_GRANTED)
-        usable = link.readable and not link.writes.paused and not link.remote.unwritable
-        if not (usable and link.remote.backend.has_leases):
+        if not self.usable:
             return Reply()
         future = self.workers.submit(self._claim, request)
         answer = link.wait(request.run, future, lambda answer: size_of(answer[1]))
