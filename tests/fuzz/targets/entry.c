@@ -1,0 +1,32 @@
+/* An entry that parses must come out the same after it is sealed again. */
+#include "../harness.h"
+
+#include <string.h>
+
+bool fuzz_seed(unsigned n, gc_buf *out) {
+    gc_buf meta = {0}, payload = {0};
+    gc_field_put_number(&meta, "compile_ns", 12345);
+    memset(gc_field_reserve(&payload, "cubin", 400 * n), 'x', 400 * n);
+    gc_entry_seal(out, GC_RESULT, (gc_digest){{1}}, gc_buf_span(&meta), gc_buf_span(&payload));
+    gc_buf_free(&meta);
+    gc_buf_free(&payload);
+    return n < 3;
+}
+
+static bool unseal(gc_span file, gc_entry *entry) {
+    return gc_entry_parse(file, entry) == GC_OK && gc_entry_inflate(entry) == GC_OK;
+}
+
+void fuzz_one(uint8_t *data, size_t size) {
+    gc_entry entry = {0}, again = {0};
+    mend_entry(data, size);
+    if (unseal(gc_span_of(data, size), &entry)) {
+        assert(entry.payload.size == entry.payload_size && gc_fields_valid(entry.payload));
+        assert(gc_entry_seal(&again.memory, entry.kind, entry.key, entry.meta, entry.payload));
+        assert(unseal(gc_buf_span(&again.memory), &again));
+        assert(gc_span_equal(again.meta, entry.meta));
+        assert(gc_span_equal(again.payload, entry.payload));
+    }
+    gc_entry_free(&entry);
+    gc_entry_free(&again);
+}

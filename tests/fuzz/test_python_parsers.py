@@ -1,0 +1,178 @@
+"""Bundles, a remote's objects and an app's messages, arbitrary but for their checksums."""
+
+import io
+import os
+import socket
+import struct
+import tempfile
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpucache import _native, cli, entries
+from gpucache._core import lib
+from gpucache.remote import bundle, kinds, profiles, records
+from gpucache.remote.records import Damaged, Name, Record
+from gpucache.remote.server import Reply, Server
+from support.apps import APPS
+from support.examples import examples
+
+KEYS = ["ab" * 16, "ab" * 15 + "cd"]
+META = "api name compiler compiler_id driver device device_id target inputs manifest result"
+PAYLOAD = "status log cubin driver-entry blob source header header-name option input paths set"
+NUMBERS = st.sampled_from([0, 1, 2**31, 2**63, 2**64 - 1, 10**30]).map(b"%d".__mod__)
+TEXTS = st.sampled_from(
+    [
+        *map(str.encode, APPS),
+        *map(bytes.fromhex, KEYS),
+        b"\x1b[2J\n",
+        b"[/red]",
+        b"../x",
+        b"9" * 5000,
+    ]
+)
+VALUES = st.binary(max_size=40) | NUMBERS | TEXTS
+
+
+def fields(labels, values):
+    return st.lists(st.tuples(st.sampled_from(labels.split()), values), max_size=6)
+
+
+NESTED = fields("option source compiler api", VALUES.map(bytes(16).__add__)).map(
+    _native.pack_fields
+)
+
+
+@st.composite
+def sound_records(draw):
+    kind, key = draw(st.sampled_from(["result", *kinds.KINDS])), draw(st.sampled_from(KEYS))
+    meta = draw(fields("compile_ns created_ns", NUMBERS)) + draw(fields(META, VALUES | NESTED))
+    contents = entries.Contents(kinds.KINDS[kind].holds, key, meta, draw(fields(PAYLOAD, VALUES)))
+    return Record(Name(kind, key), draw(st.integers(0, 2**64 - 1)), entries.seal(contents))
+
+
+ODD_RECORDS = st.builds(
+    Record,
+    st.builds(Name, st.sampled_from([*kinds.KINDS, "end", "", "../a"]), st.sampled_from(KEYS)),
+    st.integers(0, 2**64 - 1),
+    st.binary(max_size=100) | sound_records().map(lambda record: record.body),
+    st.booleans(),
+)
+
+
+@st.composite
+def spliced(draw, strategy):
+    data = draw(strategy)
+    at = draw(st.integers(0, len(data)))
+    return data[:at] + draw(st.binary(max_size=4)) + data[at + draw(st.integers(0, 4)) :]
+
+
+def bundled(source):
+    file = io.BytesIO()
+    bundle.write(file, source)
+    return file.getvalue()
+
+
+@pytest.fixture
+def command(box, monkeypatch, capsys):
+    """Runs a command in this process, where any exception but the expected ones escapes."""
+    monkeypatch.chdir(box.work)
+    for name in set(os.environ) - set(box.env):
+        monkeypatch.delenv(name)
+    for name, value in box.env.items():
+        monkeypatch.setenv(name, value)
+
+    def run(*words):
+        code = cli.main(words)
+        assert "\x1b" not in "".join(capsys.readouterr()), words
+        return code
+
+    return run
+
+
+def test_whatever_a_bundle_holds_every_command_copes(box, command, monkeypatch):
+    @examples(60)
+    @given(st.lists(sound_records(), min_size=1, max_size=4))
+    def check(source):
+        with tempfile.TemporaryDirectory(dir=box.work) as folder:
+            monkeypatch.setenv("GPUCACHE_DIR", f"{folder}/store")
+            (box.work / "in").write_bytes(bundled(source))
+            assert command("import", "in") == 0
+            for words in ("stats", "inspect", "inspect --json", "inspect --group-by api,name"):
+                assert command(*words.split()) == 0
+            for key in {record.name.key for record in source if record.name.kind == "result"}:
+                assert command("inspect", key) == command("inspect", key, "--json") == 0
+                command("inspect", key, "--extract", f"{folder}/parts")
+                command("explain", key)
+            for words in (
+                "verify",
+                "report -o page.html",
+                "export -o out",
+                "prune --older-than 1d",
+            ):
+                command(*words.split())
+            assert command("clear", "--yes") == 0
+            assert set(os.listdir(folder)) <= {"store", "parts"}
+
+    check()
+
+
+def test_a_bundle_that_is_refused_changes_nothing(box, command, monkeypatch):
+    bundles = st.lists(sound_records() | ODD_RECORDS, max_size=3).map(bundled)
+
+    @examples(100)
+    @given(bundles | spliced(bundles))
+    def check(data):
+        with tempfile.TemporaryDirectory(dir=box.work) as folder:
+            monkeypatch.setenv("GPUCACHE_DIR", folder)
+            (box.work / "in").write_bytes(data)
+            assert command("import", "in") == 0 or not os.listdir(folder)
+
+    check()
+
+
+@examples(150)
+@given(spliced(st.lists(sound_records() | ODD_RECORDS, max_size=3).map(records.pack)))
+def test_a_remotes_object_is_read_exactly_or_is_damaged(data):
+    with suppress(Damaged):
+        found = records.unpack(data)
+        assert data.startswith(records.pack(found))
+        for record in found:
+            kinds.slot_of(record)
+
+
+@examples(50)
+@given(spliced(st.lists(st.binary(min_size=41, max_size=41), max_size=3).map(b"".join)))
+def test_any_profile_decodes(body):
+    for name, item in profiles.decode([Record(Name("profile", KEYS[0]), 0, body)]).items():
+        assert name == item.name and name.kind in kinds.KINDS
+
+
+def request(op=lib.GC_AGENT_GET, kind=lib.GC_RESULT, flags=0, run=b"run", app=b"app"):
+    rest = bytes([lib.GC_AGENT_VERSION, op, kind, flags]) + bytes(32)
+    rest += b"".join(struct.pack("<H", len(text)) + text + b"\0" for text in (run, app))
+    return struct.pack("<H", len(rest)) + rest
+
+
+def test_the_agent_outlasts_any_message(tmp_path):
+    path, small, text = str(tmp_path / "s"), st.integers(0, 8), st.binary(max_size=300)
+    server = Server(path, lambda _: None, lambda asked: Reply(sealed=os.fsencode(asked.run)))
+
+    def exchange(data):
+        with socket.socket(socket.AF_UNIX) as app, suppress(ConnectionError):
+            app.settimeout(60)
+            app.connect(path)
+            app.sendall(data)
+            app.shutdown(socket.SHUT_WR)
+            return app.recv(1000, socket.MSG_WAITALL) + app.recv(1000)
+
+    @examples(150)
+    @given(spliced(st.builds(request, small, small, small, text, text)) | text)
+    def check(data):
+        exchange(data)
+        assert exchange(request()) == struct.pack("<BQI", 0, 0, 3) + b"run"
+
+    check()
+    server.close()

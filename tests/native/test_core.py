@@ -1,0 +1,20 @@
+"""The C tests of the core, under ASan with UBSan, and under TSan."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import sanitizers
+
+SOURCE = Path(__file__).with_name("core_test.c")
+CASES = [(kind, scenario) for kind in sanitizers.FLAGS for scenario in ("threads", "removal")]
+
+
+@pytest.mark.parametrize(("sanitizer", "scenario"), [*CASES, ("address", "failures")])
+def test_the_core(sanitizer, scenario, tmp_path):
+    program = sanitizers.build(sanitizer, tmp_path / "core_test", [SOURCE], "-pthread")
+    done = subprocess.run(
+        [program, scenario], cwd=tmp_path, env=sanitizers.environ(), capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr

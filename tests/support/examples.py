@@ -1,0 +1,18 @@
+"""How many examples Hypothesis tries."""
+
+import os
+
+from hypothesis import HealthCheck, Phase, settings
+
+
+def examples(count):
+    """The same `count` each time; with TEST_EFFORT=N, N times as many, and new ones."""
+    effort = int(os.environ.get("TEST_EFFORT", 0))
+    return settings(
+        max_examples=count * (effort or 1),
+        derandomize=not effort,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.explicit, Phase.generate, *([Phase.shrink] if effort else [])],
+    )
