@@ -60,6 +60,7 @@ STAGES: dict[str, Callable[[], Any]] = {
     "cubin": lambda: nvrtc("CUBIN", b"-arch=sm_90"),
     "ltoir": lambda: nvrtc("LTOIR", b"-arch=compute_90", b"-dlto"),
     "link": link,
+    "started-link": link,
     "nvvm": nvvm,
     "jit": lambda: load(data),
     "load": lambda: load(Path(source).read_bytes()),
@@ -68,6 +69,8 @@ STAGES: dict[str, Callable[[], Any]] = {
 
 if stage == "nvvm":
     libdevice = next(Path(library).parents[1].glob("**/libdevice.10.bc")).read_bytes()
+if stage == "started-link":
+    ok(ctypes.CDLL("libcuda.so.1").cuInit(0))
 if stage in ("jit", "load"):
     ok(lib.cuInit(0), lib.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0))
     ok(lib.cuCtxSetCurrent(handle))

@@ -25,11 +25,14 @@ def measure(bench: Bench) -> Iterator[Row]:
         list(pool.map(lambda command: bench.output(command, bench.environ()), builds))
 
     files = (WHEELS / "cu13/lib/libnvJitLink.so.13", folder / "ltoir", folder / "linked")
-    seconds = compare(bench, _timer("link", *files), _timer("floor", *files), slow_rounds)
-    row = _row("heavy.cu, LTO link", seconds, 100)
-    if vendor := seconds["vendor warm"]:
-        row.targets.append(Target("hit over vendor warm", (seconds["hit"] or 0) / vendor, 1))
-    yield row
+    # nvJitLinkCreate calls cuInit, also on a hit. An app has usually paid for that already.
+    stages = {"link": "heavy.cu, LTO link", "started-link": "heavy.cu, LTO link after cuInit"}
+    for stage in stages if has_gpu() else ["link"]:
+        seconds = compare(bench, _timer(stage, *files), _timer("floor", *files), slow_rounds)
+        row = _row(stages[stage], seconds, 100)
+        if vendor := seconds["vendor warm"]:
+            row.targets.append(Target("hit over vendor warm", (seconds["hit"] or 0) / vendor, 1))
+        yield row
 
     nvvm = WHEELS / "cu13/lib/libnvvm.so.4"
     nvvm = nvvm if nvvm.exists() else TOOLKIT / "nvvm/lib64/libnvvm.so.4"
