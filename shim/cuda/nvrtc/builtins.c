@@ -1,5 +1,7 @@
+/* NVIDIA's aarch64 builtins have no build-id, and are named by their content. */
 #include "builtins.h"
 
+#include "hook/content_id.h"
 #include "hook/guest.h"
 #include "native/sys.h"
 
@@ -30,14 +32,15 @@ static bool is_loaded(const elf_object *object, void *context) {
     const char *slash = strrchr(object->path, '/');
     return (!strcmp(elf_soname(object), wanted->name) ||
             (slash && !strcmp(slash + 1, wanted->name))) &&
-           build_id_of_object(object, wanted->hex);
+           (build_id_of_object(object, wanted->hex) || content_id_of_object(object, wanted->hex));
 }
 
 static bool is_in_folder(builtins *wanted, const char *folder, size_t size) {
     char path[GC_PATH_SIZE];
     snprintf(path, sizeof path, "%.*s/%s", (int)size, folder, wanted->name);
     int fd = gc_open(AT_FDCWD, path, O_RDONLY);
-    bool found = fd >= 0 && build_id_of_file(fd, wanted->hex);
+    bool found =
+        fd >= 0 && (build_id_of_file(fd, wanted->hex) || content_id_of_file(fd, wanted->hex));
     gc_close(fd);
     return found;
 }
