@@ -13,6 +13,7 @@ from toolchain import LINK_FLAGS, ROOT, Toolchain
 
 SHIM = ROOT / "shim"
 PRELOAD = "libgpucache-preload.so"
+HOOK = "libgpucache-hook.so"
 LAYER = "libgpucache-vulkan.so"
 
 
@@ -41,7 +42,8 @@ def binding() -> FFI:
 def build_preload(toolchain: Toolchain, folder: Path) -> None:
     sources = [*SHIM.glob("hook/*.[cS]"), *SHIM.glob("cuda/**/*.c")]
     objects = [*toolchain.compile(sorted(sources)), *toolchain.core()]
-    toolchain.link_guest(folder / PRELOAD, objects, SHIM / "preload.map")
+    toolchain.link_guest(folder / HOOK, objects, SHIM / "preload.map")
+    toolchain.link_gate(folder / PRELOAD, SHIM / "gate.c", HOOK)
 
 
 def build_layer(toolchain: Toolchain, folder: Path) -> None:
@@ -73,7 +75,7 @@ class BuildExt(build_ext):
 
     def copy_extensions_to_source(self) -> None:
         super().copy_extensions_to_source()
-        for name in GUESTS:
+        for name in [HOOK, *GUESTS]:
             target = ROOT / "src" / "gpucache" / name
             target.unlink(missing_ok=True)
             self.copy_file(str(Path(self.build_lib, "gpucache", name)), str(target))

@@ -50,12 +50,20 @@ class Toolchain:
 
     def link_guest(self, output: Path, inputs: Sequence[str], version_script: Path) -> None:
         """Links a library that is loaded into other people's processes."""
+        flags = [*GUEST_LINK_FLAGS, *LINK_FLAGS, f"-Wl,--version-script={version_script}"]
+        flags += [*self.extra_flags, *_words("LDFLAGS")]
+        self._link(output, [*flags, *inputs, "-ldl", "-lpthread"])
+
+    def link_gate(self, output: Path, source: Path, guest: str) -> None:
+        """Links a library that needs nothing, whatever the flags, and brings in `guest`."""
+        flags = ["-shared", "-nostdlib", "-Wl,-z,noexecstack", "-Wl,-z,norelro"]
+        self._link(output, [*flags, f"-Wl,--auxiliary=$ORIGIN/{guest}", str(source)])
+
+    def _link(self, output: Path, arguments: Sequence[str]) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
         # Renamed into place: a running program may have the old one mapped.
         draft = output.with_name(output.name + ".new")
-        flags = [*GUEST_LINK_FLAGS, *LINK_FLAGS, f"-Wl,--version-script={version_script}"]
-        flags += [*self.extra_flags, *_words("LDFLAGS")]
-        self._run([*self.cc, *flags, "-o", str(draft), *inputs, "-ldl", "-lpthread"])
+        self._run([*self.cc, "-o", str(draft), *arguments])
         draft.replace(output)
 
     def _compile(self, source: Path, flags: Sequence[str]) -> str:

@@ -8,6 +8,8 @@ from gpucache.errors import Error
 from gpucache.settings import Settings
 
 PRELOAD = "libgpucache-preload.so"
+# What the preload library brings in. The loader says nothing if this is missing.
+_HOOK = "libgpucache-hook.so"
 _SEPARATORS = " :"
 # The loader splits LD_PRELOAD at the separators, and expands $LIB and the like.
 _UNSAFE = _SEPARATORS + "$"
@@ -34,6 +36,7 @@ def additions(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
         return added
     others = environ.get("LD_PRELOAD", "").replace(" ", ":").split(":")
     others = [path for path in others if path and os.path.basename(path) != PRELOAD]
+    _package_file(_HOOK)
     added["LD_PRELOAD"] = ":".join([loadable_path(PRELOAD), *others])
     asan = environ.get("ASAN_OPTIONS", "")
     if _ASAN_OPTION not in asan:
@@ -44,11 +47,16 @@ def additions(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
     return added
 
 
-def loadable_path(name: str) -> str:
-    """A path to something in this package that can stand in a list such as LD_PRELOAD."""
+def _package_file(name: str) -> str:
     path = os.path.join(places.PACKAGE_DIR, name)
     if not os.path.exists(path):
         raise Error(f"{path} is missing; install gpucache again")
+    return path
+
+
+def loadable_path(name: str) -> str:
+    """A path to something in this package that can stand in a list such as LD_PRELOAD."""
+    path = _package_file(name)
     if not set(path) & set(_UNSAFE):
         return path
     import hashlib
