@@ -1,0 +1,57 @@
+"""What goes into other people's processes exports only its hooks and needs only glibc."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gpucache import places
+from support import elf
+
+PRELOAD, HOOK, LAYER = (f"libgpucache-{name}.so" for name in ("preload", "hook", "vulkan"))
+GLIBC = r"libc\.so\.6|libdl\.so\.2|libpthread\.so\.0|ld-linux-[\w-]+\.so\.\d"
+# One "@": an app's relocations bind to it, but dlsym can't see it.
+WRAPPER = (
+    r"nvrtc\w+@libnvrtc\.so\.\d+|(__)?nvJitLink\w+@libnvJitLink\.so\.\d+"
+    r"|nvvm\w+@GPUCACHE_UNVERSIONED"
+)
+
+
+@pytest.fixture(params=["here", "other machine"])
+def package(request):
+    if request.param == "here":
+        return Path(places.PACKAGE_DIR)
+    return request.getfixturevalue("machine").package
+
+
+def test_only_the_hooks_are_exported(package):
+    exports = elf.exports(package / HOOK)
+    assert "nvrtcCompileProgram@libnvrtc.so.13" in exports
+    assert {name for name in exports if not re.fullmatch(WRAPPER, name)} == {"dlsym", "dlvsym"}
+    assert elf.exports(package / LAYER) == {"vkNegotiateLoaderLayerInterfaceVersion"}
+    assert not elf.exports(package / PRELOAD)
+
+
+def test_only_glibc_is_needed(package):
+    for library in (package / HOOK, package / LAYER):
+        needed = elf.dynamic(library, "NEEDED")
+        assert "libc.so.6" in needed and all(re.fullmatch(GLIBC, name) for name in needed)
+        assert not {name for name in elf.imports(library) if not re.search(r"@GLIBC_\d", name)}
+        assert not elf.dynamic(library, "R(?:UN)?PATH")
+    assert not elf.dynamic(package / PRELOAD, "NEEDED") and not elf.imports(package / PRELOAD)
+
+
+@pytest.mark.parametrize("name", [PRELOAD, HOOK, LAYER])
+def test_nothing_is_writable_and_executable(package, name):
+    segments = elf.segments(package / name)
+    # Without this header the loader would make the app's stack executable.
+    assert ("GNU_STACK", "RW") in segments
+    assert "RWE" not in [flags for _, flags in segments]
+
+
+def test_a_missing_hook_library_is_an_error_and_not_a_cache_that_is_off(box):
+    copy = box.root / "site/gpucache"
+    shutil.copytree(places.PACKAGE_DIR, copy, ignore=shutil.ignore_patterns(HOOK))
+    done = box.run("true", env={"PYTHONPATH": copy.parent}, code=None)
+    assert done.returncode and f"{copy / HOOK} is missing" in done.stderr
