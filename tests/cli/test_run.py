@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import shlex
 import signal
 import subprocess
@@ -25,7 +26,8 @@ def test_the_app_keeps_its_arguments_streams_and_exit_code(box, flags):
     assert err == "oops\n" + ("gpucache: no compiles were seen\n" if flags else "")
 
 
-def test_commands_that_cannot_run(box, flags=()):
+@MODES
+def test_commands_that_cannot_run(box, flags):
     box.write("plain", "")
     for command, code in (("no-such-command", 127), ("", 127), ("./plain", 126), ("/", 126)):
         done = box.run(*flags, command, code=code)
@@ -78,6 +80,37 @@ def test_ctrl_c_reaches_the_app_once(box):
     assert finish(process).stdout == "once\n"
     os.close(leader)
     os.close(follower)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_to_the_parent_or_its_group_reaches_the_app_once(box, send):
+    script = (
+        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {15}); print(flush=True)\n"
+        "for _ in range(2):\n"
+        "    signal.sigwait({15})\n"
+        "    print('again' if signal.sigtimedwait({15}, 0.5) else 'once', flush=True)"
+    )
+    command = [*GPUCACHE, "run", "--summary", sys.executable, "-c", script]
+    process = box.start(*command, start_new_session=True)
+    process.stdout.readline()
+    wait_until(lambda: len(children_of(process.pid)) == 2)
+    for _ in range(2):
+        send(process.pid, signal.SIGTERM)
+        assert process.stdout.readline() == "once\n"
+    finish(process)
+
+
+def children_of(pid):
+    return subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
+
+
+def test_the_parent_keeps_none_of_the_apps_descriptors_open(box):
+    reader, writer = os.pipe()
+    script = f"import os, time; os.close({writer}); time.sleep(3600)"
+    box.start(*GPUCACHE, "run", "--summary", sys.executable, "-c", script, pass_fds=[writer])
+    os.close(writer)
+    assert select.select([reader], [], [], 60)[0] and os.read(reader, 1) == b""
+    os.close(reader)
 
 
 def test_the_summary_gives_counts_and_reasons(nvrtc, box):

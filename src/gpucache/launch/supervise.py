@@ -7,13 +7,14 @@ import resource
 import signal
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from gpucache.launch.execute import LaunchError, execute
+from gpucache.launch.witness import Witness
 from gpucache.text import printable
 
 _PR_SET_PDEATHSIG = 1
-_SI_KERNEL = 0x80
 # Stop signals keep their default, so that a shell sees the whole job stop.
 _NOT_PASSED_ON = {
     signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU,
@@ -58,6 +59,7 @@ class Child:
         os.close(failure)
         self._gate = gate or ()
         _let_go_of_pipes()
+        self._witness = Witness()
 
     def wait(self) -> int:
         """Passes signals on until the app ends. Returns its exit code, or minus its signal."""
@@ -68,20 +70,20 @@ class Child:
             if info.si_signo == signal.SIGCHLD:
                 pid, status = os.waitpid(self.pid, os.WNOHANG)
                 if pid:
+                    self._witness.close()
                     return os.waitstatus_to_exitcode(status)
-            elif not self._app_got_it_too(info):
+            elif not self._app_got_it_too(info.si_signo) and info.si_pid not in (
+                self.pid,
+                os.getpid(),
+            ):
                 os.kill(self.pid, info.si_signo)
 
     def was_started(self) -> bool:
         """After `wait`: False if the command could not be run, which the child has said."""
         return not os.read(self._failure, 1)
 
-    def _app_got_it_too(self, info: signal.struct_siginfo) -> bool:
-        if info.si_code != _SI_KERNEL:
-            return info.si_pid in (self.pid, os.getpid())
-        # A terminal signals the whole foreground group, but hangs up on the session leader alone.
-        leader = info.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
-        return not leader and info.si_signo != signal.SIGALRM
+    def _app_got_it_too(self, number: int) -> bool:
+        return self._witness.also_got(number) and os.getpgid(self.pid) == os.getpgrp()
 
 
 def _pipe() -> tuple[int, int]:
@@ -100,6 +102,12 @@ def _let_go_of_pipes() -> None:
     os.dup2(null, 1)
     if null > 1:
         os.close(null)
+    with suppress(OSError):
+        for fd in map(int, os.listdir("/proc/self/fd")):
+            # What Python itself opens is not inheritable. The listing's own is closed by now.
+            with suppress(OSError):
+                if fd > 2 and os.get_inheritable(fd):
+                    os.close(fd)
 
 
 def exit_like(code: int) -> NoReturn:
