@@ -76,3 +76,17 @@ def test_an_app_that_opens_nvrtc_and_a_header_that_changes(box, machine, run_on)
     box.write("value.h", "#define VALUE 5678\n")
     assert run_on(*app) == bare.replace("1234", "5678")
     assert box.counts() == (2, 2, 0, 0)
+
+
+def test_builtins_that_change_are_another_compiler(box, machine, run_on):
+    """On aarch64 they have no build-id, and their content counts."""
+    [builtins] = machine.nvrtc.parent.glob("libnvrtc-builtins.so.*")
+    data = bytearray(builtins.read_bytes())
+    build_id = data.find(b"\3\0\0\0GNU\0", 0, 4096)
+    data[build_id + 8 if build_id >= 0 else data.index(b"Copyright")] ^= 1
+    (box.work / builtins.name).write_bytes(data)
+    (box.work / machine.nvrtc.name).symlink_to(machine.nvrtc)
+    app = machine.cc(Path(__file__).parent / "clients/nvrtc_opened.c", "opened")
+    box.write("value.h", "#define VALUE 1\n")
+    assert run_on(app, machine.nvrtc) == run_on(app, box.work / machine.nvrtc.name)
+    assert box.counts() == (0, 2, 0, 0)
