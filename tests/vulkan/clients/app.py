@@ -9,10 +9,10 @@ from pathlib import Path
 
 vk = import_module("vulkan")
 ffi, lib = vk.ffi, import_module("vulkan._vulkan").lib
+# From the C declarations: some of the package's Python constants are wrong.
 TYPES = {
     name[18:].replace("_", ""): value
-    for name, value in vars(vk).items()
-    if name.startswith("VK_STRUCTURE_TYPE_")
+    for name, value in ffi.typeof("VkStructureType").relements.items()
 }
 ALLOW_DERIVATIVES, DERIVATIVE, DONT_COMPILE, EARLY_RETURN = 0x2, 0x4, 0x100, 0x200
 VERTEX, FRAGMENT, COMPUTE = 0x1, 0x10, 0x20
