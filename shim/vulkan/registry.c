@@ -5,6 +5,19 @@
 static registered *all;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
+static void lock(void) {
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void) {
+    pthread_mutex_unlock(&mutex);
+}
+
+/* A forked child may make an instance of its own, and must not inherit another thread's hold. */
+__attribute__((constructor)) static void hold_across_fork(void) {
+    pthread_atfork(lock, unlock, unlock);
+}
+
 static registered **slot_of(const void *handle) {
     registered **slot = &all;
     while (*slot && (*slot)->key != *(const void *const *)handle)
@@ -13,24 +26,24 @@ static registered **slot_of(const void *handle) {
 }
 
 void registry_add(registered *state, const void *handle) {
-    pthread_mutex_lock(&mutex);
+    lock();
     *state = (registered){all, *(const void *const *)handle};
     all = state;
-    pthread_mutex_unlock(&mutex);
+    unlock();
 }
 
 void *registry_find(const void *handle) {
-    pthread_mutex_lock(&mutex);
+    lock();
     registered *state = *slot_of(handle);
-    pthread_mutex_unlock(&mutex);
+    unlock();
     return state;
 }
 
 void *registry_remove(const void *handle) {
-    pthread_mutex_lock(&mutex);
+    lock();
     registered **slot = slot_of(handle), *state = *slot;
     if (state)
         *slot = state->next;
-    pthread_mutex_unlock(&mutex);
+    unlock();
     return state;
 }

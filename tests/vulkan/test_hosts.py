@@ -49,6 +49,16 @@ def test_the_apps_allocator_is_used_and_gets_everything_back(stress):
     assert stress("allocator") == stress("allocator") == [for_module + 1, live]
 
 
+def test_an_object_that_the_allocator_had_no_room_to_record_is_bypassed(box, stress):
+    assert stress("stingy", 1) == [1], "the app's own cache serves the repeat"
+    assert box.stats()["reasons"]["bypassed"] == {"unknown-object": 3}
+
+
+def test_a_child_forked_beside_a_busy_thread_can_use_vulkan(box, stress):
+    assert stress("fork", 1) == [20]
+    assert box.counts() == (19, 1, 0, 0)
+
+
 def test_memory_stays_flat_over_100000_rounds(stress):
     (grown,) = stress("churn", 1)
     assert grown < 50_000

@@ -1,17 +1,18 @@
-/* stress threads|allocator|churn|atexit|never SPIRV... prints a number or two. */
+/* stress threads|allocator|stingy|churn|fork|atexit|never SPIRV... prints a number or two. */
 #include "../../../examples/vulkan/common.h"
 
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-enum { THREADS = 8, ROUNDS = 100000 };
+enum { THREADS = 8, ROUNDS = 100000, FORKS = 20 };
 
 static gpu g;
 static VkPipelineCache shared;
 static char **files;
-static _Atomic long hits, live, allocations;
+static _Atomic long hits, live, allocations, refusal_in;
 
 static void make_all(VkPipelineCache cache) {
     for (char **file = files; *file; file++) {
@@ -54,6 +55,8 @@ enum { OFFSET = 256 };
 
 static void *allocate(void *user, size_t size, size_t alignment, VkSystemAllocationScope scope) {
     (void)user, (void)alignment, (void)scope;
+    if (refusal_in && !--refusal_in)
+        return NULL;
     char *block = aligned_alloc(OFFSET, (size / OFFSET + 2) * OFFSET);
     memset(block, 0, OFFSET);
     *(size_t *)block = size;
@@ -93,6 +96,44 @@ static void run_allocator(void) {
     printf("%ld %ld\n", for_module, live);
 }
 
+/* The driver gets its memory for a module and for a cache, and the layer after it gets none. */
+static void run_stingy(void) {
+    refusal_in = 2;
+    make_all(VK_NULL_HANDLE);
+    refusal_in = 2;
+    VkPipelineCache cache = make_cache(&g, (bytes){0});
+    make_all(cache);
+    make_all(cache);
+    free(read_cache(&g, cache).data);
+    vkDestroyPipelineCache(g.device, cache, g.allocator);
+    close_gpu(&g);
+    printf("%ld\n", hits);
+}
+
+static void *keep_calling(void *unused) {
+    for (;;)
+        vkDestroySampler(g.device, VK_NULL_HANDLE, NULL);
+    return unused;
+}
+
+/* Each child makes a device of its own, while the parent's other thread is in the layer. */
+static void run_forks(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, keep_calling, NULL);
+    int finished = 0;
+    for (int status = 0; finished < FORKS && !status; finished += !status) {
+        if (!fork()) {
+            alarm(20);
+            g = open_gpu(NULL);
+            make_all(VK_NULL_HANDLE);
+            _exit(0);
+        }
+        wait(&status);
+    }
+    dprintf(1, "%d\n", finished);
+    _exit(0);
+}
+
 static size_t heap(void) {
     return mallinfo2().uordblks + mallinfo2().hblkhd;
 }
@@ -124,9 +165,13 @@ int main(int argc, char **argv) {
         .pfnAllocation = allocate, .pfnReallocation = reallocate, .pfnFree = release};
     const char *mode = argc > 2 ? argv[1] : "";
     files = argv + 2;
-    g = open_gpu(strcmp(mode, "allocator") ? NULL : &callbacks);
+    g = open_gpu(strcmp(mode, "allocator") && strcmp(mode, "stingy") ? NULL : &callbacks);
     if (!strcmp(mode, "allocator")) {
         run_allocator();
+    } else if (!strcmp(mode, "stingy")) {
+        run_stingy();
+    } else if (!strcmp(mode, "fork")) {
+        run_forks();
     } else if (!strcmp(mode, "atexit")) {
         atexit(close_at_exit);
     } else if (!strcmp(mode, "never")) {
