@@ -107,12 +107,60 @@ static void store(job *j, uint64_t variants) {
     gc_buf_free(&outputs);
 }
 
+/* Like create, but forbids compiling where the driver lets us; `can_ask` says whether it does. */
+static verdict ask(job *j, VkPipelineCache cache, bool *can_ask) {
+    pipeline_info info = *j->info;
+    gc_buf memory = {0};
+    uint64_t flags = pipeline_flags(&info);
+    *can_ask = flags & DONT_COMPILE || (j->device->has_cache_control &&
+                                        pipeline_set_flags(&info, flags | DONT_COMPILE, &memory));
+    verdict how = create(j, cache, info);
+    gc_buf_free(&memory);
+    return how;
+}
+
+static bool app_has_data(const job *j) {
+    return j->app_cache && app_cache_has_data(j->app_cache);
+}
+
+/* False if the pipeline is yet to be made. */
+static bool use_app_cache(job *j) {
+    bool can_ask;
+    verdict how = ask(j, j->app_handle, &can_ask);
+    /* Here the driver's disk cache had it. Making it again is cheap, and gives us the blob. */
+    if (can_ask && how == COMPILED)
+        discard_pipeline(j);
+    if (can_ask && (how == COMPILED || how == FAILED))
+        return false;
+    if (how == FAILED)
+        count_failure(j);
+    else
+        gc_abandon(&j->ticket, GC_REASON("app-cache"), NULL);
+    return true;
+}
+
+static void close_own(job *j) {
+    blob_close(j->device, j->own, j->own_allocator);
+    j->own = NULL;
+}
+
 /* False if the entry was no good, and there is no pipeline yet. */
 static bool use_entry(job *j) {
     gc_span blob = gc_field_get(j->ticket.entry.payload, "blob");
     uint64_t variants = gc_field_number(j->ticket.entry.payload, "variants", 1);
     j->own = blob.size ? blob_open(j->device, blob, j->own_allocator) : NULL;
-    verdict how = j->own ? create(j, j->own, *j->info) : FAILED;
+    verdict how = FAILED;
+    bool asked = false;
+    if (j->own)
+        how = app_has_data(j) ? ask(j, j->own, &asked) : create(j, j->own, *j->info);
+    /* The entry holds other variants, and the app's cache may hold this one. */
+    if (asked && how == FAILED) {
+        if (use_app_cache(j)) {
+            close_own(j);
+            return true;
+        }
+        how = create(j, j->own, *j->info);
+    }
     /* A size can't prove a hit, but one that changed shows that the driver compiled. */
     if (how == UNTOLD && blob_size(j->device, j->own) != blob.size)
         how = COMPILED;
@@ -128,31 +176,8 @@ static bool use_entry(job *j) {
     }
     if (how == COMPILED)
         discard_pipeline(j);
-    blob_close(j->device, j->own, j->own_allocator);
-    j->own = NULL;
+    close_own(j);
     return false;
-}
-
-/* False if the pipeline is yet to be made. */
-static bool use_app_cache(job *j) {
-    pipeline_info info = *j->info;
-    gc_buf memory = {0};
-    uint64_t flags = pipeline_flags(&info);
-    bool can_ask =
-        flags & DONT_COMPILE ||
-        (j->device->has_cache_control && pipeline_set_flags(&info, flags | DONT_COMPILE, &memory));
-    verdict how = create(j, j->app_handle, info);
-    gc_buf_free(&memory);
-    /* Here the driver's disk cache had it. Making it again is cheap, and gives us the blob. */
-    if (can_ask && how == COMPILED)
-        discard_pipeline(j);
-    if (can_ask && (how == COMPILED || how == FAILED))
-        return false;
-    if (how == FAILED)
-        count_failure(j);
-    else
-        gc_abandon(&j->ticket, GC_REASON("app-cache"), NULL);
-    return true;
 }
 
 static void compile(job *j) {
@@ -189,7 +214,7 @@ static void run(job *j) {
     }
     if (found && use_entry(j))
         return;
-    if (!(j->app_cache && app_cache_has_data(j->app_cache) && use_app_cache(j)))
+    if (!(app_has_data(j) && use_app_cache(j)))
         compile(j);
 }
 
@@ -218,7 +243,7 @@ VkResult serve_pipeline(layer_device *device, VkPipelineCache cache, const pipel
     if (j.own && j.app_cache && j.result == VK_SUCCESS)
         app_cache_absorb(device, j.app_cache, j.own);
     else
-        blob_close(device, j.own, j.own_allocator);
+        close_own(&j);
     gc_ticket_free(&j.ticket);
     return j.result;
 }

@@ -126,3 +126,13 @@ def test_repeats_are_served_where_the_store_keeps_nothing(box, app, store):
     """
     assert app(script, env=env)[-1] == "cached"
     assert box.files("result") == []
+
+
+def test_the_apps_cache_is_tried_where_the_entry_is_another_variant(box):
+    wave32 = {"RADV_PERFTEST": "cswave32"}
+    pipelines(box, 2)
+    pipelines(box, 1, "-c", "saved", env=wave32, cached=False)
+    assert pipelines(box, 2, "-c", "saved", env=wave32) == 1
+    assert box.stats()["reasons"]["bypassed"] == {"app-cache": 1}
+    assert box.stats()["reasons"]["misses"] == {"not-found": 2, "driver-refused": 1}
+    assert (pipelines(box, 2), pipelines(box, 2, env=wave32)) == (2, 1)
