@@ -1,5 +1,5 @@
 /* A library's file, read for its build-id.
- * needs: shim/hook/build_id.c shim/hook/object.c */
+ * needs: shim/hook/build_id.c */
 #include "../harness.h"
 
 #include "hook/build_id.h"
@@ -7,6 +7,11 @@
 
 #include <string.h>
 #include <sys/mman.h>
+
+/* Only for loaded objects, which the loader has checked. The real one needs much of the hook. */
+bool elf_contains(const elf_object *object, const void *address) {
+    return object && address;
+}
 
 static bool read_id(gc_span file) {
     char hex[BUILD_ID_SIZE];
