@@ -85,17 +85,17 @@ def test_ctrl_c_reaches_the_app_once(box):
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_to_the_parent_or_its_group_reaches_the_app_once(box, send):
     script = (
-        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {15}); print(flush=True)\n"
+        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, {34}); print(flush=True)\n"
         "for _ in range(2):\n"
-        "    signal.sigwait({15})\n"
-        "    print('again' if signal.sigtimedwait({15}, 0.5) else 'once', flush=True)"
+        "    signal.sigwait({34})\n"
+        "    print('again' if signal.sigtimedwait({34}, 0.5) else 'once', flush=True)"
     )
     command = [*GPUCACHE, "run", "--summary", sys.executable, "-c", script]
     process = box.start(*command, start_new_session=True)
     process.stdout.readline()
     wait_until(lambda: len(children_of(process.pid)) == 2)
     for _ in range(2):
-        send(process.pid, signal.SIGTERM)
+        send(process.pid, 34)  # real-time, so that a second one is queued and not merged
         assert process.stdout.readline() == "once\n"
     finish(process)
 
