@@ -13,7 +13,7 @@ from pathlib import Path
 from gpucache import places
 from gpucache.devices import child
 from gpucache.errors import Error
-from gpucache.settings import Settings
+from gpucache.settings import Settings, parse
 from gpucache.settings.table import SETTINGS
 
 NAME = "VK_LAYER_GPUCACHE_cache"
@@ -145,7 +145,7 @@ def status() -> Status:
     try:
         answer = child.ask("loader", switched_on | {ENABLE: "1"})
         found.seen, found.loads = answer["seen"], answer["loaded"]
-        found.active = found.loads and child.ask("loader")["loaded"] and not os.getenv(DISABLE)
+        found.active = found.loads and child.ask("loader")["loaded"] and not _disabled(where)
     except child.NoAnswer as error:
         found.problems += [str(error)] if found.installed else []
     if found.installed and found.seen is False:
@@ -153,6 +153,18 @@ def status() -> Status:
     elif found.installed and found.loads is False:
         found.problems.append(f"the loader does not load {NAME}; VK_LOADER_DEBUG=layer shows why")
     return found
+
+
+def _disabled(where: _Places) -> bool:
+    """Whether a layer that is loaded would pass every call on."""
+    flag = SETTINGS["disable"]
+    value = os.getenv(flag.variable) or _installed_variables(where).get(flag.variable)
+    return bool(os.getenv(DISABLE) or (value and parse(flag, value, flag.variable)))
+
+
+def _installed_variables(where: _Places) -> dict[str, str]:
+    lines = os.fsdecode(_read(where.settings)).split("\n")
+    return dict(line.partition("=")[::2] for line in lines)
 
 
 def _check_files(where: _Places, found: Status) -> None:
@@ -165,10 +177,8 @@ def _check_files(where: _Places, found: Status) -> None:
         found.problems.append(f"{where.manifest} is damaged{again}")
     if found.always:
         again = again.replace("install", "install --always")
-    settings = _read(where.settings)
-    variables = dict(line.partition("=")[::2] for line in os.fsdecode(settings).split("\n"))
-    found.store = os.environ.get("GPUCACHE_DIR") or variables.get("GPUCACHE_DIR")
+    found.store = os.environ.get("GPUCACHE_DIR") or _installed_variables(where).get("GPUCACHE_DIR")
     if _read(where.library) != (_PACKAGE / LIBRARY).read_bytes():
         found.problems.append(f"the installed library is missing or of another release{again}")
-    if settings != _flat_settings():
+    if _read(where.settings) != _flat_settings():
         found.problems.append(f"the settings have changed since the layer was installed{again}")

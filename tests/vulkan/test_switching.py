@@ -96,6 +96,7 @@ def test_status_asks_the_loader(box):
     box.gpucache("layer", "install")
     assert facts(status(box)) == [True, True, True, False]
     assert facts(status(box, GPUCACHE_VULKAN="1")) == [True, True, True, True]
+    assert status(box, GPUCACHE_VULKAN="1", GPUCACHE_DISABLE="1")["active"] is False
     assert facts(status(box, VK_DRIVER_FILES="/absent")) == [True, True, None, None]
     assert "sees it and loads it" in box.gpucache("layer", "status", env=vulkan.radv()).stdout
 
