@@ -159,7 +159,7 @@ def _disabled(where: _Places) -> bool:
     """Whether a layer that is loaded would pass every call on."""
     flag = SETTINGS["disable"]
     value = os.getenv(flag.variable) or _installed_variables(where).get(flag.variable)
-    return bool(os.getenv(DISABLE) or (value and parse(flag, value, flag.variable)))
+    return bool(os.getenv(DISABLE) or (value and parse(flag, value, "the environment")))
 
 
 def _installed_variables(where: _Places) -> dict[str, str]:
