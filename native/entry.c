@@ -1,5 +1,6 @@
 #include "entry.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -13,7 +14,8 @@ enum { CODEC_RAW, CODEC_ZSTD };
 enum { CODEC_OFFSET = 7, STORED_SIZE_OFFSET = 32 };
 
 const char *gc_kind_name(gc_kind kind) {
-    static const char names[GC_KINDS][9] = {"result", "recipe", "manifest", "depset", "step"};
+    static const char names[GC_KINDS][9] = {"result", "recipe", "manifest", "depset",
+                                            "step",   "label",  "tuning"};
     return kind < GC_KINDS ? names[kind] : "";
 }
 
@@ -89,6 +91,18 @@ gc_status gc_entry_parse(gc_span file, gc_entry *entry) {
     return sound ? GC_OK : GC_DAMAGED;
 }
 
+/* A new context asks CPUID, which traps in a virtual machine and then costs more than a small
+ * entry does. So one is kept; threads that find it taken make their own. */
+static size_t decompress(void *out, size_t size, gc_span stored) {
+    static ZSTD_DCtx *_Atomic spare;
+    ZSTD_DCtx *context = atomic_exchange(&spare, NULL);
+    if (!context && !(context = ZSTD_createDCtx()))
+        return (size_t)-ZSTD_error_memory_allocation;
+    size_t got = ZSTD_decompressDCtx(context, out, size, stored.data, stored.size);
+    ZSTD_freeDCtx(atomic_exchange(&spare, context));
+    return got;
+}
+
 gc_status gc_entry_inflate(gc_entry *entry) {
     if (!entry->compressed)
         return GC_OK;
@@ -98,7 +112,7 @@ gc_status gc_entry_inflate(gc_entry *entry) {
     uint8_t *payload = gc_buf_grow(&memory, size + entry->meta.size);
     if (!payload)
         return GC_FAILED;
-    size_t got = ZSTD_decompress(payload, size, entry->payload.data, entry->payload.size);
+    size_t got = decompress(payload, size, entry->payload);
     if (got != size || !gc_fields_valid(gc_span_of(payload, size))) {
         gc_buf_free(&memory);
         return ZSTD_getErrorCode(got) == ZSTD_error_memory_allocation ? GC_FAILED : GC_DAMAGED;

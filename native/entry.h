@@ -25,6 +25,8 @@ typedef enum {
     GC_MANIFEST, /* the dependency sets of a compile that read files */
     GC_DEPSET,   /* one of those sets; stored only inside its manifest */
     GC_STEP,     /* the answer to a call on the way to a result, such as adding an input */
+    GC_LABEL,    /* work that is in quarantine; like the next, kept outside the shards and caps */
+    GC_TUNING,   /* the timings of one problem's candidates */
     GC_KINDS
 } gc_kind;
 
