@@ -4,12 +4,34 @@ The names in `__all__` are the Python API; docs/python-api.md describes it. The 
 package are not part of it."""
 
 __version__ = "0.1.0"
-__all__ = ["Entry", "Error", "Filters", "Removal", "Stats", "Store", "UsageError", "Verification"]
+__all__ = [
+    "Entry",
+    "Error",
+    "Filters",
+    "Removal",
+    "Stats",
+    "Store",
+    "Tuned",
+    "Tuner",
+    "UsageError",
+    "Verification",
+]
 
 # Not typing's own: `gpucache run` passes through here, and imports only what it needs.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gpucache.api import Entry, Error, Filters, Removal, Stats, Store, UsageError, Verification
+    from gpucache.api import (
+        Entry,
+        Error,
+        Filters,
+        Removal,
+        Stats,
+        Store,
+        Tuned,
+        Tuner,
+        UsageError,
+        Verification,
+    )
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,5 +1,6 @@
 """The Python API, on which the commands stand."""
 
+import heapq
 import os
 from collections.abc import Iterator
 from datetime import timedelta
@@ -12,8 +13,21 @@ from gpucache.integrity import Verification
 from gpucache.removal import Removal
 from gpucache.settings import Settings
 from gpucache.stats import Stats
+from gpucache.tuning import tables
+from gpucache.tuning.tuner import Tuned, Tuner
 
-__all__ = ["Entry", "Error", "Filters", "Removal", "Stats", "Store", "UsageError", "Verification"]
+__all__ = [
+    "Entry",
+    "Error",
+    "Filters",
+    "Removal",
+    "Stats",
+    "Store",
+    "Tuned",
+    "Tuner",
+    "UsageError",
+    "Verification",
+]
 
 
 class Store:
@@ -36,13 +50,16 @@ class Store:
         return f"Store({self.path!r})"
 
     def entries(self, filters: Filters | None = None) -> Iterator[Entry]:
-        """Streams the entries in key order, damaged ones too. This counts as no use of them."""
-        found = entries.scan(self.path, task=self._task("Reading"))
+        """Streams the entries in key order, damaged ones and tuning results too.
+
+        This counts as no use of them."""
+        compiles = entries.scan(self.path, task=self._task("Reading"))
+        found = iter(heapq.merge(compiles, tables.listed(self.path), key=lambda entry: entry.key))
         return iter(filters.select(found)) if filters else found
 
     def entry(self, key: str) -> Entry:
         """The one entry whose key starts with `key`."""
-        return entries.find(self.path, key)
+        return entries.find(self.path, key, tables.listed)
 
     def stats(self, run: str | None = None) -> Stats:
         """The counts of one run or, by default, of all since they were last zeroed."""
@@ -92,13 +109,13 @@ class Store:
         remover = removal.Remover(self.path, dry_run, self._progress)
         if rules == removal.Rules():
             if filters:
-                return remover.matching(filters)
+                return remover.matching(filters, tuning=False)
             caps = self.settings["max_size"], self.settings["max_files"]
             rules = removal.Rules(max_size=caps[0], max_files=caps[1], useless=True)
         return remover.prune(rules, filters or Filters())
 
     def clear(self) -> Removal:
-        """Removes every entry. The counts and the record of past runs stay."""
+        """Removes every entry. The counts, past runs, labels and tuning results stay."""
         return removal.Remover(self.path, False, self._progress).everything()
 
     def verify(self, *, repair: bool = False) -> Verification:

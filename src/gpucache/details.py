@@ -59,7 +59,7 @@ def describe(root: str, entry: Entry) -> Details:
         lowered_names=dict(
             zip(_texts(result, "name-expression"), _texts(result, "lowered-name"), strict=False)
         ),
-        return_code=int(status) if status.isdigit() else None,
+        return_code=int(status) if status.isdigit() and len(status) < 20 else None,
         log="".join(_text(data) for label, data in _outputs(result) if _is_log(label)),
         has_recipe=bool(recipe),
     )

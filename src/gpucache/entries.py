@@ -1,7 +1,7 @@
 """Lists, reads, puts and removes the store's entries. The format itself is the C core's."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import groupby
@@ -45,7 +45,7 @@ class Entry:
     last_used: datetime
     created: datetime
     status: str  # ok, damaged, newer (a later release wrote it) or unreadable
-    kind: str  # result; but see `scan`
+    kind: str  # result or tuning; but see `scan`
     meta: bytes = field(repr=False)  # as stored; `_native.fields` decodes it
 
     def to_json(self) -> dict[str, Any]:
@@ -148,9 +148,9 @@ def _decode(catalog: Any) -> Iterator[Entry]:
         start = end
 
 
-def find(root: str, prefix: str) -> Entry:
-    """The one entry whose key starts with `prefix`."""
-    found = list(scan(root, key_prefix(prefix)))
+def find(root: str, prefix: str, *others: Callable[[str, str], Iterable[Entry]]) -> Entry:
+    """The one entry whose key starts with `prefix`. `others` list what is outside the shards."""
+    found = [entry for source in (scan, *others) for entry in source(root, key_prefix(prefix))]
     if not found:
         raise Error(f"no entry's key starts with '{prefix}'; 'gpucache inspect' lists them")
     if len(found) > 1:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gpucache.entries import Entry
 
 FIELDS = {
-    "api": "nvrtc, nvjitlink, nvvm, cuda-jit, opencl or vulkan",
+    "api": "nvrtc, nvjitlink, nvvm, cuda-jit, opencl, vulkan or tuning",
     "driver": "the driver's version, such as '575.*'",
     "device": "the card's name, such as '*H100*'",
     "target": "the architecture, such as sm_90",

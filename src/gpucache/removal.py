@@ -3,12 +3,16 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from gpucache import entries
 from gpucache.entries import Entry
 from gpucache.filters import Filters
 from gpucache.stale import Judge
+from gpucache.tuning import tables
+
+_SHARED = ("result", "step", tables.KIND)
 
 
 @dataclass
@@ -50,17 +54,19 @@ class Remover:
         found: dict[str, Entry | None] = {}
         for prefix in map(entries.key_prefix, prefixes):
             if self._share and len(prefix) == entries.KEY_LENGTH:
-                found[prefix] = next(entries.scan(self._root, prefix), None)
+                found[prefix] = next(
+                    chain(entries.scan(self._root, prefix), tables.listed(self._root, prefix)), None
+                )
             else:
-                entry = entries.find(self._root, prefix)
+                entry = entries.find(self._root, prefix, tables.listed)
                 found[entry.key] = entry
         self._take_remotely(list(found))
         self._take(list(filter(None, found.values())))
         return self._done
 
-    def matching(self, filters: Filters) -> Removal:
-        doomed = list(self._candidates(filters))
-        self._take_remotely([entry.key for entry in doomed if entry.kind in ("result", "step")])
+    def matching(self, filters: Filters, tuning: bool = True) -> Removal:
+        doomed = list(self._candidates(filters, tuning))
+        self._take_remotely([entry.key for entry in doomed if entry.kind in _SHARED])
         self._take(doomed)
         return self._finish()
 
@@ -91,9 +97,10 @@ class Remover:
         self._remove(key for _, key in entries.files(self._root, self._task("Listing")))
         return self._done
 
-    def _candidates(self, filters: Filters) -> Iterator[Entry]:
+    def _candidates(self, filters: Filters, tuning: bool = False) -> Iterator[Entry]:
         matched = False
-        for entry in entries.scan(self._root, everything=True, task=self._task("Reading")):
+        compiles = entries.scan(self._root, everything=True, task=self._task("Reading"))
+        for entry in chain(compiles, tables.listed(self._root) if tuning else ()):
             entry.meta = b""  # most of its memory
             if filters.matches(entry):
                 matched = True
@@ -118,6 +125,12 @@ class Remover:
             self._done.remote_keys = len(keys)
 
     def _take(self, doomed: list[Entry]) -> None:
+        for table in (entry for entry in doomed if entry.kind == tables.KIND):
+            if not self._done.dry_run:
+                tables.remove(self._root, table.key)
+            self._done.removed.append(table)
+            self._count(1, table.files, table.size)
+        doomed = [entry for entry in doomed if entry.kind != tables.KIND]
         results = [entry for entry in doomed if entry.kind == "result"]
         self._done.removed += results
         if self._done.dry_run:

@@ -61,6 +61,8 @@ def _lines(found: explain.Explanation, whole_run: bool) -> Iterator[str]:
     tally = f"{counted(counts.hits, 'hit')}, {counted(counts.misses, 'miss', 'misses')}, "
     tally += f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}"
     yield f"{title}: {tally}" if whole_run else title
+    for warning in found.warnings:
+        yield from _output.hanging("Warning: ", warning)
     if not found.findings:
         yield "Every compile was a hit." if whole_run else "It was a hit."
     for outcome, heading in _TITLES.items():

@@ -14,12 +14,13 @@ from collections.abc import Iterator
 
 from gpucache import details, listing
 from gpucache.api import Store
-from gpucache.cli import _listing, _options, _output
+from gpucache.cli import _listing, _options, _output, _tuning
 from gpucache.entries import Entry, rfc3339
 from gpucache.errors import Error, UsageError
 from gpucache.filters import FIELDS, Filters
 from gpucache.quantities import format_duration, format_size
 from gpucache.text import counted
+from gpucache.tuning import tables
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +63,11 @@ def execute(args: argparse.Namespace) -> int:
     if args.group_by:
         raise UsageError("--group-by is for a listing, not for one entry")
     entry = _only_entry(store, args.key, filters)
+    if entry.kind == tables.KIND:
+        if args.extract is not None:
+            raise UsageError("a tuning result has no files to extract; --json has all of it")
+        _tuning.show(store.path, entry, args.json)
+        return 0
     whole = details.describe(store.path, entry)
     written = [] if args.extract is None else details.extract(store.path, entry, args.extract)
     if args.json:

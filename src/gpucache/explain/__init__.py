@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gpucache import entries, journal, reasons, stats
+from gpucache import entries, journal, quarantine, reasons, stats
 from gpucache.errors import Error
 from gpucache.explain.causes import Cause, Detective
 from gpucache.journal import Event
@@ -50,6 +50,7 @@ class Explanation:
     counts: stats.Counts
     findings: list[Finding]
     likely_causes: list[str]  # only where no compile was seen
+    warnings: list[str]  # about work that is in quarantine
 
 
 def of_run(settings: Settings, run: str, task: str | None = None) -> Explanation:
@@ -101,7 +102,8 @@ def _explain(
     )
     starts = (e.name for e in history if e.run == run and e.reason == "start")
     unseen = [] if causes or counts.hits else _likely_causes(settings)
-    return Explanation(run, next(starts, ""), counts, _grouped(causes), unseen)
+    warnings = quarantine.warnings(settings["dir"], events)
+    return Explanation(run, next(starts, ""), counts, _grouped(causes), unseen, warnings)
 
 
 def _stated(event: Event) -> Cause:

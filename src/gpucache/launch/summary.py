@@ -1,6 +1,6 @@
 """The few lines that end a run."""
 
-from gpucache import journal, reasons, stats
+from gpucache import journal, labels, reasons, stats
 from gpucache.quantities import format_duration
 from gpucache.settings import Settings
 from gpucache.text import counted, printable
@@ -14,6 +14,11 @@ def summarize(settings: Settings, root: str, run: str, since_ns: int, whole: boo
         return ["the cache is off: 'disable' is set"] if whole else []
     counts = stats.tally(journal.totals(root, run, since_ns))
     lines = _counts(counts) if whole else []
+    if whole and labels.keys(settings["dir"]):
+        from gpucache import quarantine
+
+        events = (event for event in journal.events(root, run) if event.time_ns >= since_ns)
+        lines += [f"warning: {text}" for text in quarantine.warnings(settings["dir"], events)]
     if settings["check"]:
         lines += _differences(counts, root, run, since_ns)
     return [printable(line) for line in lines]

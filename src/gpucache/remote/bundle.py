@@ -34,14 +34,14 @@ _NEWER = "a later gpucache wrote it; upgrade to import it"
 
 @dataclass
 class Tally:
-    """Entries are results; the rest are counted as files only."""
+    """Entries are results, tuning results and labels; the rest are counted as files only."""
 
     entries: int = 0
     files: int = 0
     bytes: int = 0
 
     def add(self, record: Record) -> None:
-        self.entries += record.name.kind == "result"
+        self.entries += record.name.kind in kinds.COUNTED
         self.files += 1
         self.bytes += len(record.body)
 
@@ -179,7 +179,7 @@ def import_(settings: Settings, file: IO[bytes], label: str) -> Imported:
                 elif len(record.body) > settings["max_size"]:
                     done.over_caps = True
                 else:
-                    done.present += record.name.kind == "result"
+                    done.present += record.name.kind in kinds.COUNTED
         except Damaged as error:
             raise Error(f"can't import {label}: {error}") from None
     done.over_caps |= done.bytes > settings["max_size"] or done.files > settings["max_files"]

@@ -166,7 +166,25 @@ class Remote:
             sent |= outcome == "sent"
         return "sent" if sent else "present"
 
+    def _combine(self, record: Record, combine: Callable[[list[bytes], int], bytes | None]) -> str:
+        def change(existing: list[Record]) -> list[Record] | None:
+            believed = [old for old in existing if not self.trust.objection(old)]
+            live = [old for old in believed if not old.tombstone]
+            if any(kinds.slot_of(r) is None or (r.signer and not self.trust.signer) for r in live):
+                return None
+            dates = [old.time_ns for old in believed if old.tombstone]
+            since_ns = max([self.invalidated.get(record.name.key, 0), *dates])
+            body = combine([record.body, *(old.body for old in live)], since_ns)
+            if body is None or body in (old.body for old in live):
+                return None
+            time_ns = kinds.number(*kinds.meta(body, "created_ns"))
+            return [self.trust.sign(Record(record.name, time_ns, body))]
+
+        return "sent" if self.update(record.name, change, shared=True) else "present"
+
     def _merge(self, record: Record, attached: list[Record]) -> str:
+        if combine := kinds.KINDS[record.name.kind].combine:
+            return self._combine(record, combine)
         slot, limit, buried = kinds.slot_of(record), kinds.KINDS[record.name.kind].limit, False
 
         def change(existing: list[Record]) -> list[Record] | None:

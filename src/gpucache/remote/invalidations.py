@@ -14,6 +14,7 @@ from gpucache.remote.client import CLOCK_SKEW_NS, Found, Remote
 from gpucache.remote.local import Local
 from gpucache.remote.records import NO_KEY, Name, Record
 from gpucache.remote.workers import in_parallel, within
+from gpucache.tuning import tables
 
 LIST = Name("invalidated", NO_KEY)
 # Every start reads the list and checks each key, and each record costs a signature.
@@ -46,7 +47,7 @@ def publish(remote: Remote, keys: Sequence[str]) -> int:
 def _bury(remote: Remote, key: str, now: int) -> int:
     """Returns the date, which covers an entry from a host whose clock is ahead of ours."""
     date = now
-    for kind in ("result", "step", "recipe"):
+    for kind in ("result", "step", "recipe", tables.KIND):
         name = Name(kind, key)
 
         def change(existing: list[Record], name: Name = name) -> list[Record] | None:
@@ -73,6 +74,8 @@ def fetch(remote: Remote) -> Found:
 
 def drop_copies(remote: Remote, local: Local) -> int:
     """Removes the results that were made before their invalidation. Returns how many."""
+    for key in remote.invalidated.keys() & tables.keys(local.root):
+        tables.forget(local.root, key, remote.invalidated[key])
     stale = [
         key
         for key, date in remote.invalidated.items()

@@ -1,11 +1,12 @@
 """The kinds of sealed entry that travel. One more is one row of KINDS."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
-from gpucache import _native, entries
+from gpucache import _native, entries, labels
 from gpucache._core import ffi, lib
 from gpucache.remote.records import Damaged, Record
+from gpucache.tuning import tables
 
 
 class Keeper(Protocol):
@@ -27,6 +28,8 @@ class Kind(NamedTuple):
     limit: int = 1  # the most records under one key; the oldest go
     slot: str = ""  # the meta label that tells them apart; within a slot the newest wins
     keeper: Keeper | None = None
+    # Where hosts add to one entry: makes one of several, less what is from before a date.
+    combine: Callable[[Iterable[bytes], int], bytes | None] | None = None
 
 
 KINDS = {
@@ -34,7 +37,11 @@ KINDS = {
     "step": Kind("step"),
     "recipe": Kind("recipe"),
     "manifest": Kind("depset", limit=lib.GC_MAX_SETS, slot="result"),
+    labels.KIND: Kind(labels.KIND, keeper=labels),
+    tables.KIND: Kind(tables.KIND, keeper=tables, combine=tables.combine),
 }
+# What a report counts as entries.
+COUNTED = ("result", labels.KIND, tables.KIND)
 
 
 def _meta(entry: Any, label: str) -> bytes:

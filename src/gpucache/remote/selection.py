@@ -8,6 +8,7 @@ from gpucache.filters import Filters
 from gpucache.remote.local import Local
 from gpucache.remote.records import NO_KEY, Name
 from gpucache.settings import Settings
+from gpucache.tuning import tables
 
 
 class Selection(NamedTuple):
@@ -44,8 +45,10 @@ def select(settings: Settings, run: str | None, filters: Filters) -> Selection:
     for name, store, compiler in steps:
         if not filters or compiler in compilers:
             found.setdefault(name, store)
-    kept = dict.fromkeys(own.kept_names(), own)
-    if not found and (filters or run is not None or not kept):
+    # Labels are small, and of use wherever entries go.
+    tuned = {entry.key for entry in filters.select(tables.listed(own.root))}
+    kept = {name: own for name in own.kept_names() if name.kind != tables.KIND or name.key in tuned}
+    if not found and (run is not None or not (tuned if filters else kept)):
         empty = f"run '{run}' left no entries" if run is not None else f"{own.root} has no entries"
         raise Error(filters.no_match() if filters and present else empty)
 

@@ -43,7 +43,7 @@ class Sync:
         names += self._local.kept_names()
         outcomes = in_parallel(self._push, names, 2 * _WIDTH, self._patience)
         for name, outcome in progress.track(outcomes, "Pushing", len(names)):
-            self.counts["pushed" if outcome == "sent" else outcome] += name.kind == "result"
+            self.counts["pushed" if outcome == "sent" else outcome] += name.kind in kinds.COUNTED
 
     def _push(self, name: Name) -> tuple[Name, str]:
         return name, self._remote.upload(self._local.parcel(name, self._settings["with_recipes"]))
@@ -90,7 +90,7 @@ class Sync:
                 self._note(found)
                 for record in found.records:
                     new = self._local.install(record)
-                    self.counts["pulled"] += new and record.name.kind == "result"
+                    self.counts["pulled"] += new and record.name.kind in kinds.COUNTED
 
     def _note(self, found: Found) -> None:
         if found.reason:

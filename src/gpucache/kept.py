@@ -1,0 +1,115 @@
+"""Files that no compile can make again, and that so stand outside the shards and their caps.
+
+ROOT/store-v1/<kind>/<key>.<kind>      one sealed entry"""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from gpucache import _native, entries
+from gpucache._core import ffi, lib
+from gpucache.entries import Contents
+from gpucache.errors import Error
+
+# A holder needs a millisecond. Past this it is stopped or stuck, and we go on without the lock.
+_LOCK_PATIENCE = 5.0
+
+
+def key_of(*parts: bytes) -> str:
+    data = b"".join([len(part).to_bytes(8, "little") + part for part in parts])
+    digest = lib.gc_hash(_native.span(data))
+    return str(ffi.buffer(digest.bytes)[:].hex())
+
+
+def path_of(root: str, kind: str, key: str) -> str:
+    return f"{root}/store-v1/{kind}/{key}.{kind}"
+
+
+def keys(root: str, kind: str) -> list[str]:
+    try:
+        names = os.listdir(f"{root}/store-v1/{kind}")
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    stems = (name[:32] for name in names if name[32:] == f".{kind}")
+    return sorted(stem for stem in stems if not stem.strip("0123456789abcdef"))
+
+
+def read_bytes(root: str, kind: str, key: str) -> bytes | None:
+    try:
+        fd = os.open(path_of(root, kind, key), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return None
+    try:
+        return os.read(fd, min(os.fstat(fd).st_size, lib.GC_MAX_ENTRY))
+    except OSError:
+        return None
+    finally:
+        os.close(fd)
+
+
+def read(root: str, kind: str, key: str) -> Contents | None:
+    """None if it is absent or not sound."""
+    sealed = read_bytes(root, kind, key)
+    found = entries.unseal(sealed) if sealed else None
+    return found if found and (found.kind, found.key) == (kind, key) else None
+
+
+def remove(root: str, kind: str, key: str) -> None:
+    if os.path.lexists(path_of(root, kind, key)):
+        with folder(root, kind) as (_, fd), suppress(FileNotFoundError):
+            os.unlink(f"{key}.{kind}", dir_fd=fd)
+
+
+@contextmanager
+def folder(root: str, name: str) -> Iterator[tuple[int, int]]:
+    """Descriptors of the store and of a folder in it, both made if need be."""
+    with _native.store_descriptor(root, create=True) as store:
+        fd = lib.gc_layout_folder(store, name.encode(), True) if store >= 0 else -1
+        if fd < 0:
+            raise _failure(root)
+        try:
+            yield store, fd
+        finally:
+            os.close(fd)
+
+
+def update(root: str, kind: str, key: str, change: Callable[[], bytes | None]) -> bool:
+    """Stores what `change` gives, with other writers held off meanwhile. False if that is None."""
+    with folder(root, kind) as (store, fd), _locked(fd):
+        sealed = change()
+        if sealed is None or _is_newer(read_bytes(root, kind, key)):
+            return False
+        draft = ffi.new("gc_draft *")
+        written = lib.gc_draft_write(draft, store, _native.span(sealed))
+        if not (written and lib.gc_draft_finish(draft, fd, f"{key}.{kind}".encode())):
+            raise _failure(root)
+    return True
+
+
+def _is_newer(sealed: bytes | None) -> bool:
+    status = sealed and lib.gc_entry_parse(_native.span(sealed), ffi.new("gc_entry *"))
+    return bool(status == lib.GC_NEWER)
+
+
+@contextmanager
+def _locked(parent: int) -> Iterator[None]:
+    fd, deadline = lib.gc_layout_file(parent, b"lock", 0), time.monotonic() + _LOCK_PATIENCE
+    try:
+        while fd >= 0 and time.monotonic() < deadline:
+            try:
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.001)
+            except OSError:  # a file system without locks
+                break
+        yield
+    finally:
+        if fd >= 0:
+            os.close(fd)
+
+
+def _failure(root: str) -> Error:
+    return Error(f"can't write to {root}: {os.strerror(ffi.errno)}")

@@ -1,0 +1,111 @@
+"""Quarantine labels. One names a piece of work, on one driver and device.
+
+A label is an entry with no payload. Removing one leaves a later entry that says so, since an older
+copy could otherwise come back from a bundle or the remote."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from gpucache import entries, kept
+from gpucache.entries import Contents
+
+KIND = "label"
+REMOVED = "removed"
+_TEXTS = ("api", "name", "compiler", "driver", "device", "target", "entry", "cause", "note")
+
+
+@dataclass(frozen=True)
+class Label:
+    key: str
+    api: str = ""
+    name: str = ""
+    compiler: str = ""
+    driver: str = ""
+    device: str = ""
+    target: str = ""
+    entry: str = ""  # the key of the very entry, where that is known
+    cause: str = "user"  # or crash, hang, died or removed
+    note: str = ""
+    created_ns: int = 0
+
+    @property
+    def place(self) -> str:
+        parts = self.compiler, self.device or self.target, self.driver and f"driver {self.driver}"
+        return ", ".join(filter(None, parts))
+
+    def __str__(self) -> str:
+        why = f"{self.cause}: {self.note}" if self.note else self.cause
+        return f"{self.name} is in quarantine for {self.place} ({why}; label {self.key[:12]})"
+
+    def to_json(self) -> dict[str, Any]:
+        created = entries.rfc3339(datetime.fromtimestamp(self.created_ns / 1e9, UTC))
+        texts = {name: getattr(self, name) or None for name in _TEXTS}
+        return {"key": self.key, **texts, "created": created}
+
+    def seal(self) -> bytes:
+        meta = [(name, os.fsencode(getattr(self, name))) for name in _TEXTS]
+        meta.append(("created_ns", b"%d" % self.created_ns))
+        return entries.seal(Contents(KIND, self.key, meta, []))
+
+
+def decode(contents: Contents | None) -> Label | None:
+    if contents is None:
+        return None
+    meta = dict(contents.meta)
+    digits = meta.get("created_ns", b"")
+    texts = {name: os.fsdecode(meta.get(name, b"")) for name in _TEXTS}
+    created_ns = int(digits) if digits.isdigit() and len(digits) < 20 else 0
+    return Label(contents.key, created_ns=created_ns, **texts)
+
+
+def latest(root: str, key: str) -> Label | None:
+    """What is stored under the key, which may be a removal."""
+    return decode(kept.read(root, KIND, key))
+
+
+def find(root: str, key: str) -> Label | None:
+    label = latest(root, key)
+    return label if label and label.cause != REMOVED else None
+
+
+def every(root: str) -> Iterator[Label]:
+    return filter(None, (find(root, key) for key in keys(root)))
+
+
+def add(root: str, label: Label) -> Label:
+    """Dates the label so that it wins over the one before, even if that host's clock was ahead."""
+    before = latest(root, label.key)
+    label = replace(label, created_ns=max(time.time_ns(), before.created_ns + 1 if before else 0))
+    put(root, label.seal())
+    return label
+
+
+def remove(root: str, label: Label, note: str = "") -> Label:
+    return add(root, replace(label, cause=REMOVED, note=note))
+
+
+# With these three the module is a remote.kinds.Keeper.
+
+
+def keys(root: str) -> list[str]:
+    return kept.keys(root, KIND)
+
+
+def load(root: str, key: str) -> list[bytes]:
+    return [label.seal()] if (label := latest(root, key)) else []
+
+
+def put(root: str, sealed: bytes) -> bool:
+    new = decode(entries.unseal(sealed))
+    if new is None:
+        return False
+
+    def change() -> bytes | None:
+        old = latest(root, new.key)
+        return sealed if old is None or new.created_ns > old.created_ns else None
+
+    return kept.update(root, KIND, new.key, change)

@@ -1,0 +1,1 @@
+"""Tuning results: which candidate ran fastest, by device model and driver. See docs/tuning.md."""

@@ -1,0 +1,157 @@
+"""All that is known of one problem on one device model and driver, as one entry.
+
+    payload = "problem": JSON, "rows": JSON {candidate's JSON: [seconds or null, failure, date]}
+
+Two tables merge to the same one in any order, so hosts may trade them as they like."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from gpucache import entries, kept
+from gpucache._native import pack_fields
+from gpucache.entries import Contents, Entry
+from gpucache.labels import Label
+
+KIND = "tuning"
+Row = tuple[float | None, str, int]
+
+
+@dataclass
+class Table:
+    key: str
+    name: str
+    driver: str
+    device: str
+    problem: str
+    rows: dict[str, Row] = field(default_factory=dict)
+    since_ns: int = 0  # what was measured until then has been invalidated
+
+    @property
+    def created_ns(self) -> int:
+        return max([self.since_ns, *(row[2] for row in self.rows.values())])
+
+    def label(self, candidate: str) -> Label:
+        """What a label on that candidate would be."""
+        key, name = label_key(self.key, candidate), f"{self.name} {candidate}"
+        return Label(key, KIND, name, driver=self.driver, device=self.device)
+
+    def ranked(self) -> list[tuple[str, Row]]:
+        return sorted(self.rows.items(), key=lambda pair: (_rank(pair[1])[0], pair[0]))
+
+    def contents(self) -> Contents:
+        texts = {"api": KIND, "name": self.name, "driver": self.driver, "device": self.device}
+        texts |= {"created_ns": str(self.created_ns), "since_ns": str(self.since_ns)}
+        rows = json.dumps(self.rows, sort_keys=True, separators=(",", ":"))
+        meta = [(label, os.fsencode(text)) for label, text in texts.items()]
+        payload = [("problem", self.problem.encode()), ("rows", rows.encode())]
+        return Contents(KIND, self.key, meta, payload)
+
+
+def label_key(key: str, candidate: str) -> str:
+    return kept.key_of(key.encode(), candidate.encode())
+
+
+def _rank(row: Row) -> tuple[float, int, str]:
+    """Noise only ever slows a kernel, and a failure may be the host's: so the best time counts."""
+    return math.inf if row[0] is None else row[0], -row[2], row[1]
+
+
+def _row(seconds: Any, failure: Any, date: Any) -> Row:
+    timed = seconds is None or (type(seconds) is float and 0 <= seconds < math.inf)
+    if not (timed and type(failure) is str and type(date) is int and 0 <= date < 10**19):
+        raise ValueError
+    return seconds, failure, date
+
+
+def decode(contents: Contents | None) -> Table | None:
+    if contents is None:
+        return None
+    meta, payload = dict(contents.meta), dict(contents.payload)
+    try:
+        texts = (os.fsdecode(meta[label]) for label in ("name", "driver", "device"))
+        name, driver, device = texts
+        rows = {text: _row(*row) for text, row in json.loads(payload["rows"]).items()}
+        since_ns = _row(None, "", int(meta["since_ns"]))[2]
+        problem = payload["problem"].decode()
+        return Table(contents.key, name, driver, device, problem, rows, since_ns)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+
+
+def read(root: str, key: str) -> Table | None:
+    return decode(kept.read(root, KIND, key))
+
+
+def every(root: str, prefix: str = "") -> Iterator[Table]:
+    return filter(None, (read(root, key) for key in keys(root) if key.startswith(prefix)))
+
+
+def merged(tables: Iterable[Table], since_ns: int = 0) -> Table:
+    first, *others = tables
+    whole = replace(first, rows={}, since_ns=max(since_ns, *(t.since_ns for t in [first, *others])))
+    for table in (first, *others):
+        for text, row in table.rows.items():
+            old = whole.rows.get(text)
+            if row[2] > whole.since_ns and (old is None or _rank(row) < _rank(old)):
+                whole.rows[text] = row
+    return whole
+
+
+def merge_in(root: str, new: Table) -> bool:
+    def change() -> bytes | None:
+        old = read(root, new.key)
+        whole = merged([new, old] if old else [new])
+        return None if whole == old else entries.seal(whole.contents())
+
+    return kept.update(root, KIND, new.key, change)
+
+
+def remove(root: str, key: str) -> None:
+    kept.remove(root, KIND, key)
+
+
+def listed(root: str, prefix: str = "") -> Iterator[Entry]:
+    """As rows of a listing, in key order."""
+    for key in keys(root):
+        sealed = kept.read_bytes(root, KIND, key) if key.startswith(prefix) else None
+        table = sealed and decode(entries.unseal(sealed))
+        if sealed and table and table.key == key and table.rows:
+            date = datetime.fromtimestamp(table.created_ns / 1e9, UTC)
+            what = KIND, table.name, None, table.driver, table.device, None, None
+            meta = pack_fields(table.contents().meta)
+            yield Entry(key, *what, len(sealed), 1, 0.0, date, date, "ok", KIND, meta)
+
+
+# With these the module is a remote.kinds.Keeper.
+
+
+def keys(root: str) -> list[str]:
+    return kept.keys(root, KIND)
+
+
+def load(root: str, key: str) -> list[bytes]:
+    table = read(root, key)
+    return [entries.seal(table.contents())] if table and table.rows else []
+
+
+def put(root: str, sealed: bytes) -> bool:
+    table = decode(entries.unseal(sealed))
+    return table is not None and merge_in(root, table)
+
+
+def combine(sealed: Iterable[bytes], since_ns: int) -> bytes | None:
+    """One entry with the rows of all, less those from before `since_ns`. None if none is left."""
+    tables = list(filter(None, (decode(entries.unseal(one)) for one in sealed)))
+    whole = merged(tables, since_ns) if tables else None
+    return entries.seal(whole.contents()) if whole and whole.rows else None
+
+
+def forget(root: str, key: str, since_ns: int) -> bool:
+    """Drops what was measured until then."""
+    table = read(root, key)
+    return table is not None and merge_in(root, replace(table, since_ns=since_ns))

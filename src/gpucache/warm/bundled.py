@@ -1,0 +1,62 @@
+"""A bundle as a source of recipes. Of all that it holds, only the labels enter the store."""
+
+from collections.abc import Iterator
+from functools import partial
+from io import BytesIO
+from typing import IO
+
+from gpucache import entries, labels, progress
+from gpucache.errors import Error
+from gpucache.remote import bundle
+from gpucache.remote.records import Damaged, Record
+from gpucache.remote.trust import Trust
+from gpucache.settings import Settings
+from gpucache.warm import recipes
+from gpucache.warm.recipes import Recipe, Shelf
+
+
+class BundleShelf(Shelf):
+    def __init__(self, settings: Settings, path: str) -> None:
+        super().__init__()
+        self._outputs: dict[str, list[tuple[str, bytes]]] = {}
+        self._sets: dict[str, bytes] = {}
+        self._labels: list[bytes] = []
+        trust = Trust(settings)
+        try:
+            with open(0 if path == "-" else path, "rb") as file:
+                for record in progress.track(bundle.read(_seekable(file)), "Reading"):
+                    self._take(record, trust.objection(record))
+        except (OSError, Damaged) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise Error(f"can't read {'stdin' if path == '-' else path}: {cause}") from None
+        covered = {recipe.key for recipe in self.recipes} | {key for key, _, _ in self.faults}
+        self.bare = [entry for entry in self.bare if entry.key not in covered]
+        for sealed in self._labels:
+            labels.put(settings["dir"], sealed)
+
+    def _take(self, record: Record, objection: str | None) -> None:
+        kind, key = record.name
+        contents = None if objection else entries.unseal(record.body)
+        if not contents or contents.key != key or kind not in (contents.kind, "manifest"):
+            if kind == "recipe":
+                self.faults.append((key, "untrusted" if objection else "damaged", objection or ""))
+        elif kind == "recipe":
+            self.recipes.append(recipes.recipe_of(contents, partial(entries.unseal, record.body)))
+        elif kind == "result":
+            self.bare.append(Recipe(key, dict(contents.meta)))
+            self._outputs[key] = list(recipes.fingerprints(contents))
+        elif kind == "manifest":
+            self._sets[dict(contents.meta).get("result", b"").hex()] = record.body
+        elif kind == labels.KIND:
+            self._labels.append(record.body)
+
+    def outputs(self, recipe: Recipe) -> Iterator[tuple[str, bytes]]:
+        return iter(self._outputs.get(recipe.key, ()))
+
+    def paths(self, recipe: Recipe) -> bytes | None:
+        one = entries.unseal(self._sets.get(recipe.key, b""))
+        return one and dict(one.payload).get("paths", b"")
+
+
+def _seekable(file: IO[bytes]) -> IO[bytes]:
+    return file if file.seekable() else BytesIO(file.read())

@@ -1,0 +1,74 @@
+"""warm against the compile time that it spreads, a warm with nothing to do, and tuning look-ups."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks._cuda import KERNELS, NVRTC, cub_options
+from benchmarks._harness import GPUCACHE, Bench, Command, Row, Target
+
+# Compiles of about a second each, and enough of them to keep every child busy to the end.
+RECIPES_PER_CORE = 6
+MOST_CORES = 4
+LOOK_UP = """
+import time, gpucache
+candidates = [{"tile": tile, "depth": depth} for tile in range(4) for depth in range(4)]
+tuner = gpucache.Tuner(device="card", driver="1.0")
+start = time.perf_counter()
+tuned = tuner.best("matmul", {"shape": (8, 8, 8), "dtype": "float32"}, candidates, len)
+print(time.perf_counter() - start)
+"""
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    timer = bench.compile_c(Path(__file__).with_name("nvrtc_timer.c"), "-ldl")
+
+    def compile_command(kernel: str, *options: str) -> Command:
+        files = [KERNELS / f"{kernel}.cu", bench.folder() / "cubin"]
+        return [*GPUCACHE, "run", timer, NVRTC[13], *files, "-arch=sm_80", *options]
+
+    cores, recorded = min(len(os.sched_getaffinity(0)), MOST_CORES), bench.folder()
+    environ = bench.environ(GPUCACHE_DIR=recorded)
+    for index in range(RECIPES_PER_CORE * cores):
+        bench.output(compile_command("cub_sort", f"-DCOPY={index}", *cub_options(13)), environ)
+    # The app's own compiles, one at a time: children that slow each other down count against warm.
+    listed = json.loads(bench.output([*GPUCACHE, "inspect", "--json"], environ))
+    summed = sum(entry["compile_seconds"] for entry in listed)
+    for jobs in sorted({1, cores}):
+        yield _warm(bench, recorded, summed, jobs)
+    yield _look_up(bench, compile_command("small"))
+
+
+def _warm(bench: Bench, recorded: Path, summed: float, jobs: int) -> Row:
+    store = shutil.copytree(recorded, bench.folder() / "store")
+    for result in Path(store).glob("store-v1/??/*.result"):
+        result.unlink()
+    command, environ = [*GPUCACHE, "warm", "-j", str(jobs)], bench.environ(GPUCACHE_DIR=store)
+    first = bench.wall_time(command, environ)
+    again = bench.side_by_side({"again": lambda: bench.wall_time(command, environ)})["again"]
+    targets = [
+        Target("warm over summed time / N", first / (summed / jobs), 1.25),
+        Target("second warm over first", 100 * again / first, 2, unit="%"),
+    ]
+    seconds: dict[str, float | None] = {"summed / N": summed / jobs, "warm": first, "again": again}
+    return Row(f"cub_sort.cu recipes, -j {jobs}", seconds, targets)
+
+
+def _look_up(bench: Bench, hit: Command) -> Row:
+    """Each sample is the first call in a fresh process."""
+    environ = bench.environ(GPUCACHE_DIR=bench.folder())
+    commands = {"cache hit": hit, "look-up": [sys.executable, "-c", LOOK_UP]}
+    for command in commands.values():
+        bench.output(command, environ)
+    columns = {name: partial(_printed, bench, words, environ) for name, words in commands.items()}
+    found = bench.side_by_side(columns, 4 * bench.rounds + 1)
+    target = Target("look-up over an NVRTC hit", found["look-up"] / found["cache hit"], 2)
+    return Row("a known tuning result, 16 candidates", {**found}, [target])
+
+
+def _printed(bench: Bench, command: Command, environ: dict[str, str]) -> float:
+    return float(bench.output(command, environ))
