@@ -7,6 +7,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
+#include <string.h>
 
 /* Returned in two registers. The assembly jumps to `next` if there is one. */
 typedef struct {
@@ -61,6 +63,13 @@ static void *wrap_default(const request *r, const void *caller) {
     return found;
 }
 
+/* Before glibc 2.36, RTLD_NEXT also finds the hidden exports of our first version node. */
+static bool next_finds_us(const char *name) {
+    elf_object us;
+    return strverscmp(gnu_get_libc_version(), "2.36") < 0 && elf_object_at(_DYNAMIC, &us) &&
+           elf_symbol(&us, name, "GPUCACHE_UNVERSIONED");
+}
+
 static route route_wrapped(void *handle, const request *r, const void *caller, route onward) {
     void *found;
     if (handle == RTLD_DEFAULT) {
@@ -77,7 +86,8 @@ static route route_wrapped(void *handle, const request *r, const void *caller, r
         return (route){.answer = found};
     }
     /* glibc repeats the failure, to word the error for the real caller, where it can. */
-    return r->version ? (route){.answer = look_up(handle, r)} : onward;
+    bool from_here = r->version || (handle == RTLD_NEXT && next_finds_us(r->name));
+    return from_here ? (route){.answer = look_up(handle, r)} : onward;
 }
 
 /* Called from the assembly. For a name that is not ours it calls no library function. */
