@@ -3,12 +3,10 @@
 #include "guest.h"
 #include "native/reason.h"
 #include "native/sys.h"
-#include "patch.h"
+#include "tripwires.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +39,7 @@ static const char *as_given(const char *path) {
     return relative ? relative : path;
 }
 
-static void fault(const char *reason, const char *detail) {
+void hook_watch_fault(const char *reason, const char *detail) {
     if (active)
         gc_record_fault(&active->recorder, reason, detail);
 }
@@ -59,9 +57,9 @@ static void saw_open(const char *path, bool writes, int fd) {
     if (!active || !path)
         return;
     if (writes) {
-        fault(GC_REASON("writes-files"), path);
+        hook_watch_fault(GC_REASON("writes-files"), path);
     } else if (!active->tracks_files) {
-        fault(GC_REASON("untracked-input"), path);
+        hook_watch_fault(GC_REASON("untracked-input"), path);
     } else {
         unsigned flags = place(&path);
         gc_span content = gc_record_open(&active->recorder, path, flags, fd, error);
@@ -153,7 +151,7 @@ static char *watch_getcwd(char *out, size_t size) {
         return real;
     if (active->tracks_files && out && size >= sizeof HERE)
         return strcpy(out, HERE);
-    fault(GC_REASON("untracked-input"), "getcwd");
+    hook_watch_fault(GC_REASON("untracked-input"), "getcwd");
     return real;
 }
 
@@ -165,115 +163,53 @@ static char *watch_getenv(const char *name) {
     if (active->tracks_files)
         gc_record_look(&active->recorder, name, 0, GC_DEP_VARIABLE, gc_sight_error(ENOENT));
     else if (value)
-        fault(GC_REASON("untracked-input"), name);
+        hook_watch_fault(GC_REASON("untracked-input"), name);
     errno = error;
     return value;
 }
 
-/* A hit would not repeat what the library prints. */
-static void saw_print(int fd) {
-    if (fd == STDOUT_FILENO || fd == STDERR_FILENO)
-        fault(GC_REASON("prints"), NULL);
+static char *watch_secure_getenv(const char *name) {
+    watch_getenv(name);
+    return secure_getenv(name);
 }
-
-static FILE *printing(FILE *file) {
-    saw_print(file == stdout || file == stderr ? STDERR_FILENO : -1);
-    return file;
-}
-
-static int watch_vfprintf(FILE *file, const char *format, va_list list) {
-    return vfprintf(printing(file), format, list);
-}
-
-static int watch_fprintf(FILE *file, const char *format, ...) {
-    va_list list;
-    va_start(list, format);
-    int size = watch_vfprintf(file, format, list);
-    va_end(list);
-    return size;
-}
-
-static size_t watch_fwrite(const void *data, size_t size, size_t count, FILE *file) {
-    return fwrite(data, size, count, size && count ? printing(file) : file);
-}
-
-static int watch_fputs(const char *text, FILE *file) {
-    return fputs(text, *text ? printing(file) : file);
-}
-
-static ssize_t watch_write(int fd, const void *data, size_t size) {
-    saw_print(size ? fd : -1);
-    return write(fd, data, size);
-}
-
-static int lxstat(int version, const char *path, struct stat *status) {
-    (void)version;
-    return lstat(path, status);
-}
-
-/* Calls that no known release makes in an ordinary compile. If one does, we don't guess. */
-#define TRIPWIRE(type, name, reason, parameters, arguments)                                        \
-    static type watch_##name parameters {                                                          \
-        fault(reason, #name);                                                                      \
-        return name arguments;                                                                     \
-    }
-#define READS GC_REASON("untracked-input")
-#define WRITES GC_REASON("writes-files")
-
-// clang-format off
-TRIPWIRE(int, access, READS, (const char *path, int mode), (path, mode))
-TRIPWIRE(int, lstat, READS, (const char *path, struct stat *out), (path, out))
-TRIPWIRE(int, lxstat, READS, (int version, const char *path, struct stat *out), (version, path, out))
-TRIPWIRE(int, fstatat, READS, (int at, const char *path, struct stat *out, int flags), (at, path, out, flags))
-TRIPWIRE(int, openat, READS, (int at, const char *path, int flags, mode_t mode), (at, path, flags, mode))
-TRIPWIRE(DIR *, opendir, READS, (const char *path), (path))
-TRIPWIRE(ssize_t, readlink, READS, (const char *path, char *out, size_t size), (path, out, size))
-TRIPWIRE(char *, realpath, READS, (const char *path, char *out), (path, out))
-TRIPWIRE(int, chdir, READS, (const char *path), (path))
-TRIPWIRE(int, system, READS, (const char *command), (command))
-TRIPWIRE(pid_t, fork, READS, (void), ())
-TRIPWIRE(int, mkdir, WRITES, (const char *path, mode_t mode), (path, mode))
-TRIPWIRE(int, mkstemp, WRITES, (char *pattern), (pattern))
-TRIPWIRE(int, remove, WRITES, (const char *path), (path))
-TRIPWIRE(int, unlink, WRITES, (const char *path), (path))
 
 static const patch patches[] = {
-    {"fopen", watch_fopen},       {"fopen64", watch_fopen},
-    {"open", watch_open},         {"open64", watch_open},
-    {"stat", watch_stat},         {"stat64", watch_stat},
-    {"__xstat", watch_xstat},     {"__xstat64", watch_xstat},
-    {"lstat", watch_lstat},       {"lstat64", watch_lstat},
-    {"__lxstat", watch_lxstat},   {"__lxstat64", watch_lxstat},
-    {"fstatat", watch_fstatat},   {"fstatat64", watch_fstatat},
-    {"openat", watch_openat},     {"openat64", watch_openat},
-    {"getcwd", watch_getcwd},     {"getenv", watch_getenv},
-    {"access", watch_access},     {"opendir", watch_opendir},
-    {"readlink", watch_readlink}, {"realpath", watch_realpath},
-    {"chdir", watch_chdir},       {"system", watch_system},
-    {"fork", watch_fork},         {"mkdir", watch_mkdir},
-    {"mkstemp", watch_mkstemp},   {"remove", watch_remove},
-    {"unlink", watch_unlink},     {"write", watch_write},
-    {"fwrite", watch_fwrite},     {"fputs", watch_fputs},
-    {"fprintf", watch_fprintf},   {"vfprintf", watch_vfprintf},
+    {"fopen", watch_fopen},
+    {"fopen64", watch_fopen},
+    {"open", watch_open},
+    {"open64", watch_open},
+    {"stat", watch_stat},
+    {"stat64", watch_stat},
+    {"__xstat", watch_xstat},
+    {"__xstat64", watch_xstat},
+    {"getcwd", watch_getcwd},
+    {"getenv", watch_getenv},
+    {"secure_getenv", watch_secure_getenv},
 };
-// clang-format on
+
+/* The worse of the two results. */
+static patch_result patch_all(const elf_object *object) {
+    patch_result ours = patch_imports(object, patches, GC_COUNT(patches));
+    patch_result wires = tripwires_patch(object);
+    return ours > wires ? ours : wires;
+}
 
 void hook_watch_start(hook_watch *watch, const elf_object *object) {
     watch->object = object;
     watch->outer = active;
     active = watch;
-    if (patch_imports(object, patches, GC_COUNT(patches)) == PATCH_FAILED)
-        fault(GC_REASON("untracked-input"), "the library's imports can't be patched");
+    if (patch_all(object) == PATCH_FAILED)
+        hook_watch_fault(GC_REASON("untracked-input"), "the library's imports can't be patched");
 }
 
 void hook_watch_stop(hook_watch *watch) {
-    if (patch_imports(watch->object, patches, GC_COUNT(patches)) != PATCH_IN_PLACE)
-        fault(GC_REASON("untracked-input"), "the library's imports were rebound");
+    if (patch_all(watch->object) != PATCH_IN_PLACE)
+        hook_watch_fault(GC_REASON("untracked-input"), "the library's imports were rebound");
     active = watch->outer;
 }
 
 void hook_watch_pin(const elf_object *object, const char *path, gc_span content) {
-    patch_imports(object, patches, GC_COUNT(patches));
+    patch_all(object);
     pinned.path = path;
     pinned.content = content;
 }

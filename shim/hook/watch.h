@@ -24,6 +24,8 @@ typedef struct hook_watch {
 
 void hook_watch_start(hook_watch *watch, const elf_object *object);
 void hook_watch_stop(hook_watch *watch);
+/* Notes a fault in this thread's watch, if it has one. */
+void hook_watch_fault(const char *reason, const char *detail);
 
 /* Until hook_watch_unpin, the library finds `content` at `path` on this thread, whatever is there
  * by now. */
