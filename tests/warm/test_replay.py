@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gpucache.warm import safety
+from gpucache.warm.replay import cuda_jit
 from support import nvidia, nvjitlink, nvvm, vulkan
 from support.box import TESTS
 from support.nvrtc import including, program
@@ -127,3 +129,21 @@ def test_the_apps_variables_count_and_not_the_warming_shells(box, nvrtc):
     assert warm(box, env={"NVRTC_APPEND_FLAGS": "-G"}) == (2, 0, [])
     nvrtc.hits(program(), env=flags)
     nvrtc.hits(program())
+
+
+@pytest.mark.parametrize(
+    "ending, linked, options",
+    [
+        (b" ", False, b""),
+        (b" -c", True, b""),
+        (b" -c--compile-only  ", True, b"--compile-only  "),
+        (
+            b"  -maxrregcount=40 --generate-line-info ",
+            False,
+            b" -maxrregcount=40 --generate-line-info ",
+        ),
+    ],
+)
+def test_the_options_that_a_real_driver_puts_in_its_key(ending, linked, options):
+    safety.check("cuda-jit", [("jit-options", ending)])
+    assert cuda_jit.split_options(ending) == (linked, options)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _MOST_JOBS = 16
 _LEAST_MEMORY = 4 << 30
 _DETAILS_SHOWN = 5
+_NAME_WIDTH = 48
 
 
 def _positive(parse: Callable[[str], float]) -> Callable[[str], Any]:
@@ -99,6 +100,11 @@ def execute(args: argparse.Namespace) -> int:
     return 130 if stopped else 1 if report.skipped else 0
 
 
+def _name(item: "Skipped") -> str:
+    name = item.name or (item.key or "")[:12]
+    return name if len(name) <= _NAME_WIDTH else name[: _NAME_WIDTH - 3] + "..."
+
+
 def _lines(report: "Report", seconds: float) -> Iterator[str]:
     if not (report.built or report.present or report.skipped):
         yield "Nothing to warm. 'gpucache run CMD' records recipes."
@@ -112,7 +118,7 @@ def _lines(report: "Report", seconds: float) -> Iterator[str]:
         groups.setdefault(item.reason, {}).setdefault(item.detail, []).append(item)
     for reason, details in groups.items():
         for detail, items in list(details.items())[:_DETAILS_SHOWN]:
-            names = dict.fromkeys(item.name or (item.key or "")[:12] for item in items)
+            names = dict.fromkeys(map(_name, items))
             text = REASONS[reason] + f" ({detail})" * bool(detail)
             text += f": {some(list(names), 2)}" * any(names)
             yield from _output.hanging(f"{len(items):>6,}  {reason}: ", text)
