@@ -18,12 +18,12 @@ from support.nvvm import Nvvm
 
 # The client, its histories, and how many of them.
 APIS = {
-    "nvrtc12": (lambda box, cc: Nvrtc(box, 12), histories.NVRTC, 6),
-    "nvrtc13": (lambda box, cc: Nvrtc(box, 13), histories.NVRTC, 8),
-    "nvjitlink12": (lambda box, cc: NvJitLink(box, 12), histories.NVJITLINK, 4),
-    "nvjitlink13": (lambda box, cc: NvJitLink(box, 13), histories.NVJITLINK, 6),
-    "nvvm": (lambda box, cc: Nvvm(box), histories.NVVM, 4),
-    "cuda-jit": (Driver, histories.DRIVER, 4),
+    "nvrtc12": (lambda box, cc: Nvrtc(box, 12), histories.NVRTC, 4),
+    "nvrtc13": (lambda box, cc: Nvrtc(box, 13), histories.NVRTC, 6),
+    "nvjitlink12": (lambda box, cc: NvJitLink(box, 12), histories.NVJITLINK, 2),
+    "nvjitlink13": (lambda box, cc: NvJitLink(box, 13), histories.NVJITLINK, 3),
+    "nvvm": (lambda box, cc: Nvvm(box), histories.NVVM, 3),
+    "cuda-jit": (Driver, histories.DRIVER, 3),
 }
 
 

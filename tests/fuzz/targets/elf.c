@@ -25,14 +25,15 @@ static bool read_id(gc_span file) {
 
 bool fuzz_seed(unsigned n, gc_buf *out) {
     ElfW(Ehdr) file = {ELFMAG, .e_phoff = sizeof file, .e_phentsize = sizeof(ElfW(Phdr)), 1};
-    uint32_t notes[32] = {4, 8, NT_GNU_ABI_TAG, 0x554e47, 0, 0, 4, 32, NT_GNU_BUILD_ID, 0x554e47};
+    uint32_t size = BUILD_ID_SIZE / 2 + (n == 2); /* the longest id, and then one byte more */
+    uint32_t notes[32] = {4, 8, NT_GNU_ABI_TAG, 0x554e47, 0, 0, 4, size, NT_GNU_BUILD_ID, 0x554e47};
     ElfW(Phdr) header = {PT_NOTE, .p_offset = sizeof file + sizeof header, .p_filesz = sizeof notes,
                          .p_align = n ? 8 : 4};
     gc_buf_put(out, &file, sizeof file);
     gc_buf_put(out, &header, sizeof header);
     gc_buf_put(out, notes, sizeof notes);
-    assert(read_id(gc_buf_span(out)));
-    return n < 2;
+    assert(read_id(gc_buf_span(out)) == (n != 2));
+    return n < 3;
 }
 
 void fuzz_one(uint8_t *data, size_t size) {
