@@ -81,6 +81,21 @@ def _dispatch(words: list[str]) -> int:
     return code
 
 
+def _complain(error: Exception, words: list[str]) -> None:
+    """A message may quote any word of the command line, and a URL may hold a password."""
+    from gpucache.settings.remote_values import mask_url
+
+    text = str(error)
+    for word in sorted((word for word in words if "://" in word), key=len, reverse=True):
+        front, _, rest = word.partition("://")
+        shown = mask_url(f"{'file' if front.endswith('file') else 'x'}://{rest}").partition("://")[
+            2
+        ]
+        for quoted in (rest, repr(rest)[1:-1], repr(f'"{rest}')[2:-1]):
+            text = text.replace(f"://{quoted}", f"://{shown}")
+    print(f"gpucache: {printable(text)}", file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -93,14 +108,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             if sys.stdout:
                 sys.stdout.flush()
     except Error as error:
-        print(f"gpucache: {printable(str(error))}", file=sys.stderr)
+        _complain(error, words)
         return error.exit_code
     except BrokenPipeError:
         # The reader has what it wanted. Python's last flush must not fail as well.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        print(f"gpucache: {printable(str(error))}", file=sys.stderr)
+        _complain(error, words)
         return 1
     except KeyboardInterrupt:
         return 130

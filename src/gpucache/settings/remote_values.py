@@ -31,7 +31,7 @@ def parse_url(text: str) -> str:
 def mask_url(text: str) -> str:
     """Hides credentials, also in text that is no valid URL."""
     scheme, separator, rest = text.partition("://")
-    if scheme.lower() == "file":
+    if scheme.lower() == "file" and rest.startswith("/"):
         return text
     if not separator or not scheme.isalnum():
         scheme, separator, rest = "", "", text
@@ -39,11 +39,27 @@ def mask_url(text: str) -> str:
     if at and "?" in credentials:  # no telling where the secret ends
         return f"{scheme}{separator}{MASK}"
     user, colon, _ = credentials.partition(":")
-    place, question, query = place.partition("?")
-    options = (option.partition("=") for option in query.split("&") if option)
-    shown = "&".join(f"{n}={v if n in _HARMLESS_OPTIONS else MASK}" for n, _, v in options)
     login = f"{user if colon else ''}{colon}{MASK}@" if at else ""
+    place, question, query = place.partition("?")
+    authority = place.partition("/")[0]
+    address = authority.partition("]")[0] if authority.startswith("[") else ""
+    host, colon, port = authority.removeprefix(address).partition(":")
+    if colon and not (host and port.isdigit()):  # a password with no host after it
+        return f"{scheme}{separator}{login}{address}{host}:{MASK}"
+    shown = "&".join(map(_mask_option, filter(None, query.split("&"))))
     return f"{scheme}{separator}{login}{place}{question}{shown}"
+
+
+def _mask_option(option: str) -> str:
+    name, _, value = option.partition("=")
+    if name not in _HARMLESS_OPTIONS:
+        return f"{name}={MASK}" if value.strip("=") else MASK
+    if name != "endpoint":
+        return option
+    from urllib.parse import unquote
+
+    shown = mask_url(unquote(value))
+    return option if shown == unquote(value) else f"{name}={shown}"
 
 
 def mask_private_key(text: str) -> str:
