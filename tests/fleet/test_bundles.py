@@ -140,8 +140,35 @@ def test_an_import_follows_no_link_out_of_the_store(fleet, small_bundle):
 def test_an_import_keeps_to_the_caps(fleet):
     first, second = fleet.host(), fleet.host(max_size="100KB")
     first.app(60)
-    assert "caps" in second.gpucache("import", exported(first), code=1).stderr
+    error = second.gpucache("import", exported(first), code=1).stderr
+    assert f"caps, so {60 - len(second.stored())} entries are not kept" in error
     assert 0 < second.stats()["bytes"] <= 100_000
+
+
+@pytest.mark.parametrize("cap", [{"max_size": "100KB"}, {"max_files": "40"}])
+def test_an_import_into_a_full_store_keeps_the_whole_bundle(fleet, cap):
+    first, second = fleet.host(), fleet.host(**cap)
+    first.app(15, "--flag", "READS_FILES")
+    second.app(60, "--prefix", "other")
+    second.gpucache("import", exported(first))
+    assert set(first.stored()) < set(second.stored())
+    assert first.stored("manifest") == second.stored("manifest")
+
+
+def test_an_export_to_stdout_by_its_path_holds_only_the_bundle(fleet):
+    first, second = fleet.host(), fleet.host()
+    first.app(1)
+    source = first.start(*GPUCACHE, "export", "-o", "/dev/stdout")
+    assert "Imported 1 entry" in second.gpucache("import", "-", stdin=source.stdout).stdout
+
+
+def test_the_folders_made_above_a_seed_store_are_readable(fleet):
+    host = fleet.host()
+    host.app(1)
+    host.work.chmod(0o700)
+    host.gpucache("export", "-o", "a/b/seed", "--format", "store", umask=0o077)
+    modes = [(host.work / path).stat().st_mode & 0o777 for path in (".", "a", "a/b")]
+    assert modes == [0o700, 0o755, 0o755]
 
 
 def test_a_failed_export_leaves_what_was_there(fleet):

@@ -10,6 +10,7 @@ examples:
 import argparse
 import dataclasses
 import json
+import os
 import sys
 
 from gpucache.cli import _options
@@ -31,11 +32,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_filters(parser)
 
 
+def _is_stdout(path: str) -> bool:
+    try:
+        return path == "-" or (path != os.devnull and os.path.samestat(os.stat(path), os.fstat(1)))
+    except OSError:
+        return False
+
+
 def execute(args: argparse.Namespace) -> int:
     from gpucache.remote import bundle
     from gpucache.remote.selection import select
 
-    piped = args.output == "-"
+    piped = _is_stdout(args.output)
     if not args.output or (piped and (args.format == "store" or sys.stdout.isatty())):
         raise UsageError("-o needs a path, or - for a bundle that goes into a pipe")
     settings = Settings({"with_recipes": "true"} if args.with_recipes else {})

@@ -44,6 +44,7 @@ def execute(args: argparse.Namespace) -> int:
     for objection, count in done.refused.items():
         print(f"gpucache: refused {counted(count, 'file')}: {objection}", file=sys.stderr)
     if done.over_caps:
-        advice = "so not all of it is kept; raise max_size or max_files"
+        lost = counted(done.lost, "entry is", "entries are") if done.lost else "some of it is"
+        advice = f"so {lost} not kept; raise max_size or max_files"
         print(f"gpucache: the bundle is over the store's caps, {advice}", file=sys.stderr)
     return 1 if done.refused or done.over_caps else 0

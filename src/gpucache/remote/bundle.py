@@ -49,6 +49,7 @@ class Tally:
 @dataclass
 class Imported(Tally):
     present: int = 0  # entries that the store had already
+    lost: int = 0  # entries of the bundle that the store has no room for
     over_caps: bool = False
     refused: Counter[str] = field(default_factory=Counter)  # records, by objection
 
@@ -97,6 +98,14 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
             os.unlink(draft)
 
 
+def _make_public(folder: str) -> None:
+    """Any user can read it, and the folders that are made above it, whatever the umask."""
+    if not os.path.exists(parent := os.path.dirname(folder)):
+        _make_public(parent)
+    os.makedirs(folder, exist_ok=True)
+    os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode) | 0o755)
+
+
 def export_store(settings: Settings, selection: Selection, folder: str) -> Tally:
     """Makes a seed store that any user can read, or adds to one."""
     inner = os.path.join(folder, "store-v1")
@@ -105,8 +114,7 @@ def export_store(settings: Settings, selection: Selection, folder: str) -> Tally
     if not os.path.isdir(inner):
         if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
             raise Error(f"{folder} is there already, and is neither a store nor an empty folder")
-        os.makedirs(folder, exist_ok=True)
-        os.chmod(folder, stat.S_IMODE(os.stat(folder).st_mode) | 0o755)
+        _make_public(os.path.realpath(folder))
     seed, tally = Local(os.path.abspath(folder)), Tally()
     for record in _records_of(selection, settings["with_recipes"], tally):
         seed.install(record)
@@ -163,24 +171,29 @@ def import_(settings: Settings, file: IO[bytes], label: str) -> Imported:
         raise Error("nothing is imported while read_only is set")
     trust, done = Trust(settings), Imported()
     local = Local(settings["dir"], settings.to_native())
+    accepted: set[Name] = set()
     with ExitStack() as stack:
         stack.callback(local.trim)
         if not file.seekable():
             pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(pipe, file, 1 << 20)
         try:
-            for record in progress.track(read(file), "Importing", verify(file)):
+            count = verify(file)
+            if not local.has_room(file.tell(), count):
+                local.make_room(record for record in read(file) if not trust.objection(record))
+            for record in progress.track(read(file), "Importing", count):
                 if objection := trust.objection(record):
                     done.refused[objection] += 1
                     run = settings["run_id"] or "import"
                     record_error(settings, run, "untrusted", f"{record.name}: {objection}")
-                elif local.install(record):
+                    continue
+                accepted.add(record.name)
+                if local.install(record):
                     done.add(record)
-                elif len(record.body) > settings["max_size"]:
-                    done.over_caps = True
-                else:
+                elif len(record.body) <= settings["max_size"]:
                     done.present += record.name.kind in kinds.COUNTED
         except Damaged as error:
             raise Error(f"can't import {label}: {error}") from None
-    done.over_caps |= done.bytes > settings["max_size"] or done.files > settings["max_files"]
+    lost = [n for n in accepted if not (kinds.KINDS[n.kind].keeper or local.has_file(n))]
+    done.lost, done.over_caps = sum(name.kind in kinds.COUNTED for name in lost), bool(lost)
     return done

@@ -1,7 +1,7 @@
 """A store on this machine, as a source of records and a place for them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpucache import _native, entries
@@ -14,6 +14,8 @@ from gpucache.remote.records import Name, Record
 # Caps are checked after this share of them has been written, or sooner.
 _OVERSHOOT = 256
 _FILES_PER_CHECK = 32
+# More than a manifest takes beyond its sets, for each.
+_SET_OVERHEAD = 256
 
 
 class Local:
@@ -36,7 +38,10 @@ class Local:
 
     def has_file(self, name: Name) -> bool:
         """A quick guess, which reads nothing."""
-        return os.access(f"{self.root}/store-v1/{name.key[:2]}/{name}", os.F_OK)
+        return os.access(self._file(name), os.F_OK)
+
+    def _file(self, name: Name) -> str:
+        return f"{self.root}/store-v1/{name.key[:2]}/{name}"
 
     def sealed(self, name: Name) -> bytes | None:
         return entries.read_sealed(self.root, name.kind, name.key)
@@ -108,6 +113,47 @@ class Local:
             return record.body in self.sets(record.name.key).values()
         created_ns = self.created_ns(record.name)
         return created_ns is not None and created_ns >= record.time_ns
+
+    def has_room(self, size: int, files: int) -> bool:
+        """For that many records of that size in all, whatever their kinds."""
+        return max(self._excess(size + files * _SET_OVERHEAD, files)) <= 0
+
+    def _excess(self, size: int, files: int) -> tuple[int, int]:
+        """How far over the caps the store would be with that much more."""
+        with _native.store_descriptor(self.root) as store:
+            if store >= 0:
+                usage = lib.gc_shards_usage(store, ffi.new("gc_usage[]", lib.GC_SHARDS), True)
+                size, files = size + usage.bytes, files + usage.files
+        return size - self._config.max_size, files - self._config.max_files
+
+    def make_room(self, coming: Iterable[Record]) -> None:
+        """Removes the least recently used of the other entries, until these fit.
+
+        Eviction draws at random, and would take some of them as they came in."""
+        size, new, spared = 0, set(), set()
+        for record in coming:
+            name, length = record.name, len(record.body)
+            spared.add(name.key)
+            if KINDS[name.kind].keeper or length > self._config.max_size or self._has(record):
+                continue
+            if not self.has_file(name):
+                new.add(name)
+            elif name.kind != "manifest":
+                length -= os.path.getsize(self._file(name))
+            size += length + _SET_OVERHEAD * (name.kind == "manifest")
+        others = sorted(
+            (entry.last_used, entry.key, entry.size, entry.files)
+            for entry in entries.scan(self.root, everything=True)
+            if entry.key not in spared
+        )[::-1]
+        # An entry's share of a manifest is an estimate, so one round may fall short.
+        while others and max(excess := self._excess(size, len(new))) > 0:
+            doomed = []
+            while others and max(excess) > 0:
+                _, key, freed, files = others.pop()
+                doomed.append(key)
+                excess = excess[0] - freed, excess[1] - files
+            entries.remove(self.root, doomed)
 
     def trim(self) -> None:
         """Brings the store back under its caps."""
