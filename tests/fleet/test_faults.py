@@ -1,5 +1,6 @@
 """A remote that is broken, a job that is killed, and secrets."""
 
+import os
 import signal
 import socket
 import time
@@ -8,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from gpucache import remote
+from gpucache import cli, remote
 from gpucache.errors import Error
-from gpucache.remote import health
+from gpucache.remote import client, health
+from gpucache.remote.backends.base import path_of
+from gpucache.remote.records import Name, Record
+from gpucache.settings.remote_values import mask_url
 from support.box import GPUCACHE, finish, wait_until
 from support.fleet import SECRET, STAND_IN, Relay, free_port, on, report
 
@@ -50,6 +54,49 @@ def test_a_remote_that_refuses_writes_is_still_read(fleet):
         (problem,) = remote.diagnose(fleet.settings(host))
         assert "can't be written" in problem and "403" in problem
         assert "403" in host.gpucache("sync", "push", code=1).stderr
+
+
+@on("http")
+@pytest.mark.parametrize("status", [201, 412])
+def test_r1_writes_that_never_take_effect_are_no_progress(fleet, monkeypatch, status):
+    """An exit waits for as long as `written` advances."""
+    monkeypatch.setattr(client, "_ATTEMPTS", 4)
+    with Relay(fleet.server.port) as relay:
+        relay.intercept = lambda request: answering(status if b"PUT /" in request else 404)(request)
+        broken, name, seen = (
+            fleet.remote(fleet.host(fleet.through(relay.port))),
+            Name("x", "1" * 32),
+            [],
+        )
+        with pytest.raises(Error, match="kept changing"):
+            broken.update(
+                name, lambda _: seen.append(broken.written) or [Record(name, 1, b"")], True
+            )
+    assert set(seen[status == 201 :]) == {broken.written}
+
+
+@on("folder")
+def test_an_object_that_cannot_be_read_is_only_damaged(fleet):
+    fleet.host().app(4)
+    root = Path(fleet.env["GPUCACHE_REMOTE"].removeprefix("file://"))
+    link, folder, private, _ = (root / path_of(name) for name in fleet.names("result"))
+    for path in (link, folder):
+        path.unlink()
+    link.symlink_to(link)
+    folder.mkdir()
+    private.chmod(0)
+    damaged = 3 - os.access(private, os.R_OK)  # root can read it still
+    counts = fleet.host().json("sync", "pull", code=1)
+    assert (counts["damaged"], counts["pulled"]) == (damaged, 4 - damaged)
+
+
+@on("folder")
+def test_a_lease_from_the_future_is_stale(fleet):
+    backend, name = fleet.backend(), Name("result", "1" * 32)
+    assert [backend.claim(name, token)[0] for token in (b"a", b"b")] == [b"a", b"a"]
+    (lease,) = Path(fleet.env["GPUCACHE_REMOTE"].removeprefix("file://")).rglob("*.lease")
+    os.utime(lease, (time.time() + 600,) * 2)
+    assert backend.claim(name, b"b")[0] == b"b"
 
 
 @on("s3")
@@ -150,6 +197,35 @@ def test_r6_a_password_is_shown_nowhere(fleet):
     assert all(SECRET not in done.stdout + done.stderr for done in shown)
     files = [path for path in host.root.rglob("*") if path.is_file()]
     assert not [path for path in files if SECRET.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hunter2@h",
+        'redis://:it\'s "a" hunter2@h',
+        "redis://:hunter2",
+        "redis://bob:hunter2/0",
+        "file://bob:hunter2@srv/x",
+        "https://h/c?hunter2",
+        "https://h/c?hunter2==",
+        "s3://b?endpoint=http://bob:hunter2%40h",
+    ],
+)
+def test_r6_a_password_in_the_wrong_place_is_not_shown(capsys, url):
+    for words in ([url], ["sync", url], ["sync", "push", f"--remote={url}"]):
+        assert cli.main(words) == 2
+    error = capsys.readouterr().err
+    assert "hunter2" not in error + mask_url(url) and error.count("***") == 3
+
+
+def test_a_url_with_no_secret_is_shown_whole():
+    for url in (
+        "redis://[::1]:6379/0?prefix=a:b",
+        "s3://b/p?endpoint=http://h:9000",
+        "file:///a:b@c",
+    ):
+        assert mask_url(url) == url
 
 
 @on("folder")

@@ -86,11 +86,11 @@ def test_a_signature_covers_the_content_the_key_and_the_date(fleet, change):
 
 
 @on("folder")
-def test_an_unsigned_invalidation_removes_nothing_from_a_reader(fleet):
+def test_an_untrusted_invalidation_removes_nothing_from_a_reader(fleet):
     signs, trusts = fleet.host().keygen("key")
     writer, reader = fleet.host(signs), fleet.host(trusts)
     assert (writer.app(1), reader.app(1)) == (1, 0)
-    for host, compiles in ((fleet.host(), 0), (writer, 1)):
+    for host, compiles in ((fleet.host(fleet.host().keygen("other")[0]), 0), (writer, 1)):
         remote.invalidate(fleet.settings(host), writer.stored())
         assert reader.app(1) == compiles
 

@@ -15,6 +15,7 @@ from gpucache.text import counted, printable
 _REMARKS = {
     "present": "already there",
     "invalidated": "not pushed, being invalidated",
+    "misdated": "not pushed, being dated ahead of this host's clock",
     "dropped": "removed here, being invalidated",
     "untrusted": "refused as untrusted",
     "damaged": "damaged on the remote",

@@ -23,6 +23,7 @@ from gpucache.remote.workers import Workers
 _LIST_INTERVAL = 60  # between reads of the list of invalidations
 _RESTART_INTERVAL = 10  # an app's processes that start within this share one prefetch
 _QUIET_BEFORE_SAVE = 2
+_LONGEST_DROP = 30  # for removing invalidated entries from the store
 # In multiples of remote_timeout: the longest that work which is advancing may hold things up.
 _LONGEST_START, _LONGEST_FLUSH = 10, 60
 # Shares of remote_timeout: the silence that holds up an app's start, and the silence that a flush
@@ -46,8 +47,9 @@ class Agent:
         self._lock = threading.Lock()
         self._flushing = threading.Event()
         self._server = Server(socket, self._notice, self._answer)
+        self._listed: Future[None] = Future()  # done once the first list has come, or failed to
         self._listing, self._listed_at = self._chores.submit(self._read_list), time.monotonic()
-        self._starting: list[Future[Any]] = [self._listing]
+        self._starting: list[Future[Any]] = [self._listed]
         if app is not None:
             self._profile(app, run, starting=True)
         threading.Thread(target=self._tend, daemon=True).start()
@@ -55,14 +57,28 @@ class Agent:
     def prepare(self, interrupted: Interrupted) -> None:
         """Waits for what must come before the app starts: the removal of invalidated entries, and
         the entries that it would compile rather than wait for."""
+        self._await_remote(interrupted)
+        end = time.monotonic() + _LONGEST_DROP
+        while self._listed.done() and not self._listing.done():
+            if interrupted() or time.monotonic() > end:
+                return
+            wait([self._listing], 0.02)
+
+    def _await_remote(self, interrupted: Interrupted) -> None:
         link, start = self._link, time.monotonic()
         pending, advanced, timeout = set(self._starting), start, link.remote.timeout
         while pending and not interrupted() and time.monotonic() < start + _LONGEST_START * timeout:
             done, pending = wait(pending, 0.02, FIRST_COMPLETED)
             for future in done:
                 pending.update(() if future.exception() else future.result() or ())
+            if self._listed in done:
+                link.patience.waited(time.monotonic() - start)
             advanced = max(advanced, link.remote.answered)
-            if time.monotonic() > advanced + _START_SILENCE * timeout:
+            # Without the list the app may be served what was invalidated, so it gets longer.
+            end = (
+                start + timeout if self._listed in pending else advanced + _START_SILENCE * timeout
+            )
+            if pending and time.monotonic() > end:
                 link.too_slow(self._run)
                 for future in pending:
                     future.add_done_callback(lambda _: link.patience.answered_late(0, 0))
@@ -114,10 +130,15 @@ class Agent:
                 self._listed_at = time.monotonic()
 
     def _read_list(self) -> None:
-        link, before = self._link, self._link.remote.invalidated
-        with link.attempt(link.reads, self._run):
-            link.note(self._run, invalidations.fetch(link.remote))
-        if link.remote.invalidated != before and not link.settings["read_only"]:
+        link = self._link
+        try:
+            with link.attempt(link.reads, self._run):
+                link.note(self._run, invalidations.fetch(link.remote))
+        finally:
+            if not self._listed.done():
+                self._listed.set_result(None)
+        # Even if the list is as it was: an import may have brought a copy back.
+        if link.remote.invalidated and not link.settings["read_only"]:
             with suppress(Error):  # a store that can't be written
                 invalidations.drop_copies(link.remote, link.local)
 
@@ -131,7 +152,7 @@ class Agent:
             if (again or not profile.started) and not self._link.reads.paused:
                 profile.restart(run)
                 self._starting = [
-                    self._listing,
+                    self._listed,
                     self._chores.submit(self._fetcher.prefetch, profile),
                 ]
             return profile

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -22,6 +22,20 @@ _SETTLE_SECONDS = 0.15
 UPLOAD_SPEED = 5e6  # bytes a second; below this a remote counts as slow
 
 Change = Callable[[list[Record]], list[Record] | None]
+
+
+def horizon() -> int:
+    """The latest date that can be right."""
+    return time.time_ns() + CLOCK_SKEW_NS
+
+
+def in_force(dates: Iterable[int], limit: int) -> int:
+    """Which of a key's dates of invalidation counts now; -1 if it has none.
+
+    One that was set for a misdated entry waits for its time, or nothing could be cached until
+    then. If all are past `limit`, it is our own clock that may be wrong."""
+    ordered = sorted(dates) or [-1]
+    return max((date for date in ordered if date <= limit), default=ordered[0])
 
 
 class RemoteError(Error):
@@ -46,7 +60,7 @@ class Remote:
         self.shown = mask_url(settings["remote"])
         self.timeout: float = settings["remote_timeout"]
         self.answered = time.monotonic()
-        self.written = 0.0  # when an update last ended in good time
+        self.written = 0.0  # when an update last succeeded in good time
         self.invalidated: dict[str, int] = {}  # from the remote's list: dates by key
         with self.guard(opened=False):
             self.backend: Backend = backends.connect(settings)
@@ -82,8 +96,9 @@ class Remote:
             url = urlsplit(self.settings["remote"])
             hidden = [item for item in url.query.split("&") if item not in self.shown]
             # A short value, such as a database's number, would blot out parts of other words.
-            values = [value for item in hidden if len(value := item.partition("=")[2]) > 3]
-            secrets += [url.password or url.username, *values]
+            values = [item.partition("=")[2].rstrip("=") or item for item in hidden]
+            values += [unquote(value).rpartition("@")[0].rpartition(":")[2] for value in values]
+            secrets += [url.password or url.username, *(v for v in values if len(v) > 3)]
         for secret in filter(None, secrets):
             text = text.replace(secret, MASK).replace(unquote(secret), MASK)
         return " ".join(text.split())[:400]
@@ -101,15 +116,27 @@ class Remote:
             return Found([], "remote-damaged", f"{name}: {error}")
         found = Found([])
         for record, known in sound:
+            if record.tombstone:  # a miss, whoever signed it
+                continue
             if objection := self.trust.objection(record):
                 found = found._replace(reason="untrusted", detail=f"{name}: {objection}")
-            elif known and not record.tombstone and not self.is_invalidated(record):
+            elif known and not self.is_invalidated(record):
                 found.records.extend([record] if record.name == name or found.records else [])
         return found
 
     def is_invalidated(self, record: Record) -> bool:
-        date = self.invalidated.get(record.name.key, -1)
-        return record.name.kind != "manifest" and not record.tombstone and record.time_ns <= date
+        entry = record.name.kind in kinds.KINDS and record.name.kind != "manifest"
+        return entry and self.is_covered(record.name.key, record.time_ns)
+
+    def is_covered(self, key: str, time_ns: int) -> bool:
+        """By the list. An entry with a wrong date may have been made at any time."""
+        return key in self.invalidated and not self.invalidated[key] < time_ns <= horizon()
+
+    def _buried_until(self, existing: list[Record]) -> int:
+        """A tombstone holds even if its key is no longer trusted, unless it is dated ahead."""
+        now, tombstones = time.time_ns(), (old for old in existing if old.tombstone)
+        dates = (r.time_ns for r in tombstones if r.time_ns <= now or not self.trust.objection(r))
+        return in_force(dates, horizon())
 
     @staticmethod
     def _unpack(name: Name, data: bytes | None) -> list[tuple[Record, bool]]:
@@ -142,7 +169,9 @@ class Remote:
             with self.guard():
                 done = new is None or self.backend.swap(name, packed, version)
             took = time.monotonic() - start
-            if took < self.timeout / 2 + (len(packed) + len(data or b"")) / UPLOAD_SPEED:
+            prompt = took < self.timeout / 2 + (len(packed) + len(data or b"")) / UPLOAD_SPEED
+            # Having to write again shows that the last write did not hold.
+            if prompt and done and (new is None or not changed):
                 self.written = start + took
             jitter = os.urandom(1)[0] / 255
             if not done:
@@ -155,7 +184,11 @@ class Remote:
         raise RemoteError(f"{self.shown}: {name} kept changing while it was being written")
 
     def upload(self, parcel: Sequence[Record]) -> str:
-        """Gives "sent", "present" or "invalidated". A result goes before the set that names it."""
+        """Gives "sent", "present", "invalidated" or "misdated".
+
+        A result goes before the set that names it."""
+        if any(record.time_ns > horizon() for record in parcel):
+            return "misdated"
         sent = False
         for record in parcel:
             # The set goes with its result too, so that a prefetch needs one request for both.
@@ -168,12 +201,10 @@ class Remote:
 
     def _combine(self, record: Record, combine: Callable[[list[bytes], int], bytes | None]) -> str:
         def change(existing: list[Record]) -> list[Record] | None:
-            believed = [old for old in existing if not self.trust.objection(old)]
-            live = [old for old in believed if not old.tombstone]
+            live = [old for old in existing if not (old.tombstone or self.trust.objection(old))]
             if any(kinds.slot_of(r) is None or (r.signer and not self.trust.signer) for r in live):
                 return None
-            dates = [old.time_ns for old in believed if old.tombstone]
-            since_ns = max([self.invalidated.get(record.name.key, 0), *dates])
+            since_ns = max(self.invalidated.get(record.name.key, 0), self._buried_until(existing))
             body = combine([record.body, *(old.body for old in live)], since_ns)
             if body is None or body in (old.body for old in live):
                 return None
@@ -189,24 +220,23 @@ class Remote:
 
         def change(existing: list[Record]) -> list[Record] | None:
             nonlocal buried
+            if buried := record.time_ns <= self._buried_until(existing):
+                return None
+            live = [old for old in existing if not (old.tombstone or self.trust.objection(old))]
             others = []
-            for old in existing:
+            for old in live:
                 if kinds.slot_of(old) != slot and limit > 1:
                     others.append(old)
                 elif not self._replaces(record, old):
-                    buried = old.tombstone
-                    return None
+                    # What trust refuses would fail every reader's sync for as long as it stayed.
+                    return live if limit > 1 and live != existing else None
             return [*map(self.trust.sign, (record, *attached)), *others[: limit - 1]]
 
         sent = self.update(record.name, change, shared=limit > 1)
         return "invalidated" if buried else "sent" if sent else "present"
 
     def _replaces(self, new: Record, old: Record) -> bool:
-        if self.trust.objection(old):
-            return True
-        if old.tombstone:
-            return new.time_ns > old.time_ns
         if kinds.slot_of(old) is None or (old.signer and not self.trust.signer):
             return False
-        misdated = old.time_ns > time.time_ns() + CLOCK_SKEW_NS and old.body != new.body
+        misdated = old.time_ns > horizon() and old.body != new.body
         return misdated or new.time_ns > old.time_ns

@@ -10,7 +10,8 @@ import time
 from collections.abc import Sequence
 
 from gpucache import entries, progress
-from gpucache.remote.client import CLOCK_SKEW_NS, Found, Remote
+from gpucache.errors import Error
+from gpucache.remote.client import CLOCK_SKEW_NS, Found, Remote, horizon, in_force
 from gpucache.remote.local import Local
 from gpucache.remote.records import NO_KEY, Name, Record
 from gpucache.remote.workers import in_parallel, within
@@ -20,6 +21,8 @@ LIST = Name("invalidated", NO_KEY)
 # Every start reads the list and checks each key, and each record costs a signature.
 _MAX_KEYS = 16384
 _MAX_RECORDS = 128
+_MAX_LATE_RECORDS = 8  # of one invalidation, for entries with wrong dates
+_BURIED_KINDS = ("result", "step", "recipe", tables.KIND)
 
 
 def publish(remote: Remote, keys: Sequence[str]) -> int:
@@ -27,15 +30,23 @@ def publish(remote: Remote, keys: Sequence[str]) -> int:
     if not keys:
         return 0
     now, patience = time.time_ns(), remote.backend.request_limit
-    dates = in_parallel(lambda key: _bury(remote, key, now), keys, 16, patience)
-    date = max(progress.track(dates, "Invalidating", len(keys)))
-    added = remote.trust.sign(Record(LIST, date, bytes.fromhex("".join(keys[:_MAX_KEYS]))))
+    _require_signer(remote, within(patience, lambda: remote.read([LIST]))[0].records)
+    burials = in_parallel(lambda key: (key, *_bury(remote, key, now)), keys, 16, patience)
+    dates = sorted(progress.track(burials, "Invalidating", len(keys)))
+    added = [_record(remote, max(date for _, date, _ in dates), keys)]
+    late: dict[int, dict[str, int]] = {}  # those that are close together share a record
+    for key, date, last in dates:
+        if last > date:
+            late.setdefault(last // CLOCK_SKEW_NS, {})[key] = last
+    for _, group in sorted(late.items())[:_MAX_LATE_RECORDS]:
+        added.append(_record(remote, max(group.values()), list(group)))
 
     def change(existing: list[Record]) -> list[Record] | None:
-        if added in existing:
+        if added[0] in existing:
             return None
+        _require_signer(remote, existing)
         kept, room = [], 16 * _MAX_KEYS
-        for record in [added, *existing][:_MAX_RECORDS]:
+        for record in [*added, *_believed(remote, existing)][:_MAX_RECORDS]:
             room -= len(record.body)
             kept += [record] if room >= 0 else []
         return kept
@@ -44,30 +55,84 @@ def publish(remote: Remote, keys: Sequence[str]) -> int:
     return len(keys)
 
 
-def _bury(remote: Remote, key: str, now: int) -> int:
-    """Returns the date, which covers an entry from a host whose clock is ahead of ours."""
-    date = now
-    for kind in ("result", "step", "recipe", tables.KIND):
+def _record(remote: Remote, date: int, keys: Sequence[str]) -> Record:
+    return remote.trust.sign(Record(LIST, date, bytes.fromhex("".join(keys[:_MAX_KEYS]))))
+
+
+def _keys(record: Record) -> list[str]:
+    digits = record.body[: 16 * _MAX_KEYS].hex()
+    return [digits[at : at + 32] for at in range(0, len(digits) - 31, 32)]
+
+
+def _believed(remote: Remote, records: list[Record]) -> list[Record]:
+    return [record for record in records if not remote.trust.objection(record)]
+
+
+def _require_signer(remote: Remote, existing: list[Record]) -> None:
+    if not remote.trust.signer and any(record.signer for record in existing):
+        raise Error(
+            f"{remote.shown} holds signed entries, and their readers would ignore an unsigned "
+            "invalidation; set signing_key_file"
+        )
+
+
+def _bury(remote: Remote, key: str, now: int) -> tuple[int, int]:
+    """Returns the date, which allows for a host whose clock is a little ahead of ours, and the
+    last date of what was buried. Where that is later still, it gets a tombstone of its own."""
+    date = last = now
+    for kind in _BURIED_KINDS:
         name = Name(kind, key)
 
         def change(existing: list[Record], name: Name = name) -> list[Record] | None:
-            nonlocal date
+            nonlocal date, last
             if not existing and name.kind != "result":
                 return None
+            _require_signer(remote, existing)
             date = max([date, *(r.time_ns for r in existing if r.time_ns < now + CLOCK_SKEW_NS)])
-            return [remote.trust.sign(Record(name, date, b"", tombstone=True))]
+            last = max([last, *(r.time_ns for r in existing)])
+            tombstones = (Record(name, at, b"", tombstone=True) for at in sorted({date, last}))
+            return list(map(remote.trust.sign, tombstones))
 
         remote.update(name, change)
-    return date
+    return date, last
+
+
+def sign_anew(remote: Remote) -> None:
+    """Puts the list and its tombstones under our key, so that they outlast the key that signed
+    them. Drops from the list what we don't trust."""
+    trust, patience = remote.trust, remote.backend.request_limit
+    if not trust.signer:
+        return
+
+    def sign_tombstones(existing: list[Record]) -> list[Record] | None:
+        theirs = [
+            r for r in _believed(remote, existing) if r.tombstone and r.signer != trust.signer
+        ]
+        return [trust.sign(r) if r in theirs else r for r in existing] if theirs else None
+
+    def sign_list(existing: list[Record]) -> list[Record] | None:
+        signed = list(map(trust.sign, _believed(remote, existing)))
+        return None if signed == existing else signed
+
+    # The list goes last, since it shows what is left to do.
+    (found,) = within(patience, lambda: remote.read([LIST]))
+    keys = {key for r in found.records if r.signer != trust.signer for key in _keys(r)}
+    names = [Name(kind, key) for key in sorted(keys) for kind in _BURIED_KINDS]
+    updates = in_parallel(lambda name: remote.update(name, sign_tombstones), names, 16, patience)
+    for _ in progress.track(updates, "Signing tombstones", len(names)) if names else ():
+        pass
+    within(patience, lambda: remote.update(LIST, sign_list, shared=True))
 
 
 def fetch(remote: Remote) -> Found:
     """Reads the list into `remote.invalidated`."""
     (found,) = remote.read([LIST])
     dates: dict[str, int] = {}
-    for record in sorted(found.records, key=lambda record: record.time_ns):
-        digits = record.body[: 16 * _MAX_KEYS].hex()
-        dates |= {digits[at : at + 32]: record.time_ns for at in range(0, len(digits) - 31, 32)}
+    limit = horizon()
+    for record in found.records:
+        for key in _keys(record):
+            date = record.time_ns
+            dates[key] = in_force((dates[key], date), limit) if key in dates else date
     remote.invalidated = dates
     return found
 
@@ -78,7 +143,8 @@ def drop_copies(remote: Remote, local: Local) -> int:
         tables.forget(local.root, key, remote.invalidated[key])
     stale = [
         key
-        for key, date in remote.invalidated.items()
-        if (created_ns := local.created_ns(Name("result", key))) is not None and created_ns <= date
+        for key in remote.invalidated
+        if (created_ns := local.created_ns(Name("result", key))) is not None
+        and remote.is_covered(key, created_ns)
     ]
     return entries.remove(local.root, stale).entries if stale else 0

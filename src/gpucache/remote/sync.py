@@ -18,7 +18,7 @@ _PAGE = 1000
 # Few, since the sizes are not known beforehand.
 _READS_PER_REQUEST = 4
 _REFUSALS = {"untrusted": "untrusted", "remote-damaged": "damaged"}
-COUNTS = ("pushed", "pulled", "present", "invalidated", "dropped", "untrusted", "damaged")
+COUNTS = ("pushed", "pulled", "present", "invalidated", "misdated", "dropped", *_REFUSALS.values())
 
 
 class Sync:
@@ -35,6 +35,7 @@ class Sync:
     def push(self) -> None:
         """Each entry is compared with the remote's, which replaces any that is damaged."""
         self._remote.require_writable()
+        invalidations.sign_anew(self._remote)
         names = [
             Name(entry.kind, entry.key)
             for entry in entries.scan(self._local.root, everything=True, task="Listing")

@@ -78,7 +78,7 @@ class Uploader:
         self._sizes[id(job)] = size = size_of(parcel)
         with link.attempt(link.writes, job.run):
             there = not job.lease and name.key in link.fetched
-            if (there or link.remote.upload(parcel) != "invalidated") and job.profile:
+            if (there or link.remote.upload(parcel) in ("sent", "present")) and job.profile:
                 job.profile.remember(job.item._replace(size=min(size, 2**32 - 1)))
             return True
         return False

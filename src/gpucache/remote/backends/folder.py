@@ -1,5 +1,6 @@
 """A shared folder. It needs only what NFS and Lustre do well: O_EXCL and rename, and no locks."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -15,14 +16,24 @@ _DEBRIS_SECONDS = 3600
 
 
 def _load(path: str) -> bytes | None:
+    """What can't be an object, or can't be read, is empty. So it counts as damaged."""
     try:
         fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
     except FileNotFoundError:
         return None
-    with open(fd, "rb", buffering=0) as file:
+    except OSError as error:
+        # If it can't even be seen, the fault is the folder's.
+        if error.errno in (errno.ELOOP, errno.EACCES, errno.ENXIO) and os.path.lexists(path):
+            return b""
+        raise
+    try:
         status = os.fstat(fd)
-        # Empty reads as damaged, and so is replaced.
-        return file.read() if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_OBJECT else b""
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_OBJECT:
+            return b""
+        with open(fd, "rb", buffering=0, closefd=False) as file:
+            return file.read()
+    finally:
+        os.close(fd)
 
 
 def _remove(path: str) -> None:
@@ -89,7 +100,8 @@ class Folder(Backend):
                 return token
             holder = _load(path)
             with suppress(FileNotFoundError):
-                if holder is not None and self._now() - os.stat(path).st_mtime < LEASE_SECONDS:
+                age = abs(self._now() - os.lstat(path).st_mtime)  # a clock may have been put back
+                if holder is not None and age < LEASE_SECONDS:
                     return holder
                 if holder is not None and _load(path) == holder:
                     os.unlink(path)
@@ -130,7 +142,7 @@ class Folder(Backend):
             path = os.path.join(folder, item)
             with suppress(OSError):
                 ours = parse_name(item[:32] + ".x") and item.endswith((".tmp", ".lease"))
-                if ours and now - os.lstat(path).st_mtime > _DEBRIS_SECONDS:
+                if ours and abs(now - os.lstat(path).st_mtime) > _DEBRIS_SECONDS:
                     os.unlink(path)
 
     def _folder(self, *parts: str) -> str:
