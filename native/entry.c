@@ -2,11 +2,16 @@
 
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #define MAGIC "GPUC"
+/* Level 1 makes PTX and cubins smaller than level 3 does, and as fast as the negative levels. Those
+ * are faster on bitcode, which matters for recipes: they are written on each miss and seldom read.
+ */
 #define ZSTD_LEVEL 1
+#define RECIPE_ZSTD_LEVEL (-1)
 /* Below this a zstd context costs more time than the bytes saved are worth. */
 #define MIN_COMPRESSED 512
 
@@ -25,7 +30,8 @@ static size_t compress(gc_kind kind, gc_span payload, uint8_t *out) {
      */
     if (kind == GC_MANIFEST || payload.size < MIN_COMPRESSED)
         return 0;
-    size_t size = ZSTD_compress(out, payload.size - 1, payload.data, payload.size, ZSTD_LEVEL);
+    size_t size = ZSTD_compress(out, payload.size - 1, payload.data, payload.size,
+                                kind == GC_RECIPE ? RECIPE_ZSTD_LEVEL : ZSTD_LEVEL);
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -103,6 +109,14 @@ static size_t decompress(void *out, size_t size, gc_span stored) {
     return got;
 }
 
+/* Page faults are a quarter of a large hit. malloc maps a block of this size on its own, so the
+ * advice reaches none of the app's memory. */
+static void prefer_huge_pages(uint8_t *data, size_t size) {
+    const uintptr_t huge = 2 << 20, start = ((uintptr_t)data + huge - 1) & -huge;
+    if (size > 32 << 20)
+        madvise((void *)start, ((uintptr_t)data + size - start) & -huge, MADV_HUGEPAGE);
+}
+
 gc_status gc_entry_inflate(gc_entry *entry) {
     if (!entry->compressed)
         return GC_OK;
@@ -112,6 +126,7 @@ gc_status gc_entry_inflate(gc_entry *entry) {
     uint8_t *payload = gc_buf_grow(&memory, size + entry->meta.size);
     if (!payload)
         return GC_FAILED;
+    prefer_huge_pages(payload, size);
     size_t got = decompress(payload, size, entry->payload);
     if (got != size || !gc_fields_valid(gc_span_of(payload, size))) {
         gc_buf_free(&memory);

@@ -1,4 +1,4 @@
-/* libNVVM. Adding a module is cheap, and is always done for real; verifying is a step. */
+/* libNVVM. Verifying is a step, and so is adding a large module such as libdevice. */
 #include "job.h"
 #include "native/reason.h"
 #include "table.h"
@@ -6,6 +6,8 @@
 #include <string.h>
 
 enum { ERROR_INVALID_PROGRAM = 5 };
+/* Adding only copies, and below this size that costs less than a look-up. */
+#define STEP_SIZE (256 << 10)
 
 static int create(hook_call *call) {
     int code;
@@ -15,15 +17,25 @@ static int create(hook_call *call) {
 
 static int add_as(hook_call *call, const char *label) {
     program *p = program_of(call);
-    int code = program_change(call);
-    if (code) {
-        p->unfit = GC_REASON("compile-failed");
+    gc_span module = gc_span_of((const void *)call->args[1], call->args[2]);
+    const char *name = (const char *)call->args[3];
+    if (!module.data || !module.size)
+        p->unfit = GC_REASON("unusual-call");
+    if (!p->unfit && name)
+        name = program_add(p, "module-name", gc_span_text(name), GC_IN_OPTION);
+    const char *copy = p->unfit ? NULL : program_add(p, label, module, GC_IN_SOURCE);
+    if (p->unfit || module.size < STEP_SIZE) {
+        int code = program_change(call);
+        if (code)
+            p->unfit = GC_REASON("compile-failed");
         return code;
     }
-    if (call->args[3])
-        program_add(p, "module-name", gc_span_text((const char *)call->args[3]), GC_IN_OPTION);
-    program_add(p, label, gc_span_of((const void *)call->args[1], call->args[2]), GC_IN_SOURCE);
-    return code;
+    call->args[1] = (hook_word)copy;
+    call->args[3] = (hook_word)name;
+    job j;
+    job_init(&j, call);
+    j.status_only = true;
+    return job_run_step(&j, GC_NO_LOCK);
 }
 
 static int add(hook_call *call) {

@@ -67,3 +67,14 @@ def compare(
     found = bench.side_by_side(slow, slow_rounds) | bench.side_by_side(fast, 2 * bench.rounds + 1)
     order = ("bare", "vendor warm", "first use", "miss", "hit", "floor")
     return {name: found.get(name) for name in order}
+
+
+def heavy_outputs(bench: Bench) -> bytes:
+    """The PTX and the cubin of heavy.cu."""
+    timer, data = Path(__file__).with_name("_cuda_timer.py"), b""
+    for kind in ("ptx", "cubin"):
+        output = bench.folder() / kind
+        words = [timer, kind, NVRTC[13], KERNELS / "heavy.cu", output]
+        bench.output([sys.executable, "-IS", *map(str, words)], bench.environ())
+        data += output.read_bytes()
+    return data

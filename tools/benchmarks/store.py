@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks._cuda import NVRTC
+from benchmarks._cuda import NVRTC, heavy_outputs
 from benchmarks._harness import Bench, Row, Target
 from gpucache import _native
 from gpucache._core import ffi, lib
@@ -66,13 +66,10 @@ def _memory_targets(hit: Callable[[], float], size: int) -> list[Target]:
     ]
 
 
-def _by_size(bench: Bench, size: int) -> Row:
-    store = bench.folder()
+def _by_size(bench: Bench, what: str, data: bytes) -> Row:
+    store, size = bench.folder(), len(data)
     config = _config(store)
-    # Machine code, which compresses less well than any cubin or PTX.
-    with NVRTC[13].open("rb") as file:
-        file.seek(10 << 20)
-        _look_up(config, b"one", file.read(size))
+    _look_up(config, b"one", data)
     [path] = store.glob("*/*/*.result")
     columns = {"hit": lambda: _look_up(config, b"one"), "floor": lambda: _floor(path)}
     seconds = bench.side_by_side(columns, bench.rounds * (2 if size > 1e7 else 100))
@@ -80,7 +77,7 @@ def _by_size(bench: Bench, size: int) -> Row:
     if size > 1e7:
         targets.append(Target("rate", size / 1e6 / seconds["hit"], 500, True, " MB/s"))
         targets += _memory_targets(columns["hit"], size)
-    return Row(f"a result of {size / 1e6:g} MB", dict(seconds), targets)
+    return Row(f"{size / 1e6:g} MB of {what}", dict(seconds), targets)
 
 
 def _filled(bench: Bench, entries: int) -> Callable[[], float]:
@@ -98,8 +95,11 @@ def _filled(bench: Bench, entries: int) -> Callable[[], float]:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    # The copies lie further apart than zstd looks back, so repeating them makes nothing easier.
+    outputs = heavy_outputs(bench)
     for size in (4_000, 1_000_000, 60_000_000):
-        yield _by_size(bench, size)
+        yield _by_size(bench, "PTX and cubins", (outputs * (size // len(outputs) + 1))[:size])
+    yield _by_size(bench, "x86 code, a worst case", NVRTC[13].read_bytes()[10 << 20 :][:60_000_000])
     seconds = bench.side_by_side({f"{n:,}": _filled(bench, n) for n in (1_000, 1_000_000)})
     ratio = Target("the larger over the smaller", seconds["1,000,000"] / seconds["1,000"], 1.5)
     yield Row("a hit among so many entries", dict(seconds), [ratio])

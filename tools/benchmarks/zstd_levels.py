@@ -1,24 +1,17 @@
 """zstd's levels on what NVRTC makes of heavy.cu. native/entry.c has the level that we use."""
 
-import sys
 import timeit
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import zstandard
 
-from benchmarks._cuda import KERNELS, NVRTC
+from benchmarks._cuda import heavy_outputs
 from benchmarks._harness import Bench, Row
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    timer, data = Path(__file__).with_name("_cuda_timer.py"), b""
-    for kind in ("ptx", "cubin"):
-        output = bench.folder() / kind
-        words = [timer, kind, NVRTC[13], KERNELS / "heavy.cu", output]
-        bench.output([sys.executable, "-IS", *map(str, words)], bench.environ())
-        data += output.read_bytes()
+    data = heavy_outputs(bench)
     for level in (-5, -1, 1, 3, 6, 9):
         compress = partial(zstandard.ZstdCompressor(level).compress, data)
         decompress = partial(zstandard.ZstdDecompressor().decompress, compress())
