@@ -83,12 +83,12 @@ def _cause(finding: explain.Finding) -> Content:
 
 
 def _store_sections(store: Store) -> Iterator[Markup]:
-    costliest: list[tuple[float, str, Entry]] = []
+    costliest: list[tuple[float, str, str, Entry]] = []
 
     def ranked() -> Iterator[Entry]:
         for entry in store.entries():
             push = heapq.heappush if len(costliest) < _ROWS else heapq.heappushpop
-            push(costliest, (entry.compile_seconds, entry.key, entry))
+            push(costliest, (entry.compile_seconds, entry.key, entry.kind, entry))
             yield entry
 
     groups = listing.ordered(
@@ -105,7 +105,7 @@ def _store_sections(store: Store) -> Iterator[Markup]:
             [format_size(e.size), format_duration(seconds)],
             seconds,
         )
-        for seconds, _, e in sorted(costliest, reverse=True)
+        for seconds, _, _, e in sorted(costliest, reverse=True)
     ]
     titles = ["Name", "Key", "API", "Device or target"], ["Size", "Compile"]
     empty = "The store is empty."

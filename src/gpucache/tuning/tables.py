@@ -76,6 +76,7 @@ def decode(contents: Contents | None) -> Table | None:
         texts = (os.fsdecode(meta[label]) for label in ("name", "driver", "device"))
         name, driver, device = texts
         rows = {text: _row(*row) for text, row in json.loads(payload["rows"]).items()}
+        "".join(rows).encode()  # JSON can spell a lone surrogate, which has no key
         since_ns = _row(None, "", int(meta["since_ns"]))[2]
         problem = payload["problem"].decode()
         return Table(contents.key, name, driver, device, problem, rows, since_ns)
