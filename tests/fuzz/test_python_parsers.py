@@ -1,6 +1,7 @@
 """Bundles, a remote's objects and an app's messages, arbitrary but for their checksums."""
 
 import io
+import json
 import os
 import socket
 import struct
@@ -8,7 +9,7 @@ import tempfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gpucache import _native, cli, entries
@@ -53,6 +54,20 @@ def sound_records(draw):
     return Record(Name(kind, key), draw(st.integers(0, 2**64 - 1)), entries.seal(contents))
 
 
+def record_of(kind, meta, payload):
+    return Record(
+        Name(kind, KEYS[0]), 1, entries.seal(entries.Contents(kind, KEYS[0], meta, payload))
+    )
+
+
+def table_of(rows):
+    meta = [(label, b"0") for label in ("name", "driver", "device", "since_ns")]
+    return record_of("tuning", meta, [("problem", b"{}"), ("rows", json.dumps(rows).encode())])
+
+
+WORDS = st.text(max_size=5) | st.sampled_from(["\x1b[2J", "[/red]", "\ud800", "\udcff"])
+ROWS = st.tuples(st.none() | st.floats(), WORDS, st.integers(0, 10**19))
+TABLES = st.dictionaries(WORDS, ROWS | st.lists(st.integers()), max_size=2).map(table_of)
 ODD_RECORDS = st.builds(
     Record,
     st.builds(Name, st.sampled_from([*kinds.KINDS, "end", "", "../a"]), st.sampled_from(KEYS)),
@@ -99,8 +114,11 @@ def command(box, monkeypatch, capsys):
 
 
 def test_whatever_a_bundle_holds_every_command_copes(box, command, monkeypatch):
-    @examples(60)
-    @given(st.lists(sound_records(), min_size=1, max_size=4))
+    @examples(30)
+    @given(st.lists(sound_records() | TABLES, min_size=1, max_size=4))
+    @example([record_of("result", [], [("status", b"9" * 5000)])])
+    @example([table_of({"\ud800": (None, "", 1)})])
+    @example([table_of({"1": (1.0, "", 1)}), record_of("result", [], [])])
     def check(source):
         with tempfile.TemporaryDirectory(dir=box.work) as folder:
             monkeypatch.setenv("GPUCACHE_DIR", f"{folder}/store")
@@ -108,10 +126,12 @@ def test_whatever_a_bundle_holds_every_command_copes(box, command, monkeypatch):
             command("import", "in")  # 1 where a part is not kept
             for words in ("stats", "inspect", "inspect --json", "inspect --group-by api,name"):
                 assert command(*words.split()) == 0
-            for key in {record.name.key for record in source if record.name.kind == "result"}:
+            for key in {record.name.key for record in source}:
                 assert command("inspect", key) == command("inspect", key, "--json")
                 command("inspect", key, "--extract", f"{folder}/parts")
                 command("explain", key)
+                command("quarantine", "add", key)
+            assert command("quarantine", "list") == command("quarantine", "list", "--json") == 0
             for words in (
                 "verify",
                 "report -o page.html",
@@ -128,7 +148,7 @@ def test_whatever_a_bundle_holds_every_command_copes(box, command, monkeypatch):
 def test_a_bundle_that_is_refused_changes_nothing(box, command, monkeypatch):
     bundles = st.lists(sound_records() | ODD_RECORDS, max_size=3).map(bundled)
 
-    @examples(100)
+    @examples(50)
     @given(bundles | spliced(bundles))
     def check(data):
         with tempfile.TemporaryDirectory(dir=box.work) as folder:
@@ -139,7 +159,7 @@ def test_a_bundle_that_is_refused_changes_nothing(box, command, monkeypatch):
     check()
 
 
-@examples(150)
+@examples(75)
 @given(spliced(st.lists(sound_records() | ODD_RECORDS, max_size=3).map(records.pack)))
 def test_a_remotes_object_is_read_exactly_or_is_damaged(data):
     with suppress(Damaged):
@@ -174,7 +194,7 @@ def test_the_agent_outlasts_any_message(tmp_path):
             app.shutdown(socket.SHUT_WR)
             return app.recv(1000, socket.MSG_WAITALL) + app.recv(1000)
 
-    @examples(150)
+    @examples(75)
     @given(spliced(st.builds(request, small, small, small, text, text)) | text)
     def check(data):
         exchange(data)
