@@ -38,6 +38,14 @@ def test_objects_are_written_read_and_listed(fleet, monkeypatch):
 
 
 @on("s3")
+def test_a_write_that_follows_a_refused_one_goes_through(fleet):
+    backend = fleet.backend()
+    _, absent = backend.read(NAME)
+    assert backend.swap(NAME, b"first", absent)
+    assert not any(backend.swap(NAME, b"stale", absent) for _ in range(40))
+
+
+@on("s3")
 def test_a_bucket_is_listed_past_its_first_page(fleet):
     backend, names = fleet.backend(), {Name("step", f"{n:032x}") for n in range(1010)}
     with ThreadPoolExecutor(8) as pool:

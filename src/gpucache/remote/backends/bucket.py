@@ -5,6 +5,7 @@ Credentials come from each cloud's usual variables. `?endpoint=URL&region=NAME` 
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -19,6 +20,7 @@ from gpucache.remote.records import MAX_OBJECT, Name
 from gpucache.settings import Settings
 
 _PAGE = 1000
+_DROPPED = re.compile("ConnectionReset|BrokenPipe|IncompleteMessage|ChannelClosed|Canceled")
 _CAUSE = re.compile(
     r'status code: (\d+ [\w ]+)|<Code>(\w+)<|message: "(.*)"|(InvalidCertificate|TimedOut)'
 )
@@ -59,7 +61,7 @@ class Bucket(Backend):
     def swap(self, name: Name, data: bytes, version: Any) -> bool:
         mode: Any = version if self.atomic else "overwrite"
         try:
-            obstore.put(self._store, path_of(name), data, mode=mode, use_multipart=False)
+            self._put(name, data, mode)
         except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
             return False
         except (exceptions.GenericError, NotImplementedError) as error:
@@ -70,6 +72,17 @@ class Bucket(Backend):
             self.atomic = False
             return False
         return True
+
+    def _put(self, name: Name, data: bytes, mode: Any) -> None:
+        """A server that refuses a write may drop the connection, which the next write then finds.
+        obstore won't repeat a conditional one. We can: at worst it is refused, and we reread."""
+        put = partial(obstore.put, self._store, path_of(name), data, mode=mode, use_multipart=False)
+        try:
+            put()
+        except exceptions.GenericError as error:
+            if not _DROPPED.search(str(error)):
+                raise
+            put()
 
     def explain(self, error: Exception) -> str:
         # The cause is often only in the dump of nested errors that follows the summary.
