@@ -2,14 +2,14 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
+
+from gpucache.children import how_it_ended, wait_or_kill
 
 # Long enough for the first cuInit on a machine with many cards.
 TIMEOUT = 30.0
@@ -26,20 +26,14 @@ def ask(module: str, environ: Mapping[str, str] | None = None, timeout: float = 
     with tempfile.TemporaryFile() as output:
         quiet = subprocess.DEVNULL
         process = subprocess.Popen(command, env=environ, stdin=quiet, stdout=output, stderr=quiet)
-        try:
-            code = process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            # A process that is stuck in a driver may outlive even that.
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(1)
-            raise NoAnswer(f"the driver did not answer within {timeout:g} s") from None
+        code = wait_or_kill(process, timeout)
+        if code is None:
+            raise NoAnswer(f"the driver did not answer within {timeout:g} s")
         output.seek(0)
         try:
             reply = json.load(output)
         except ValueError:
-            how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            raise NoAnswer(f"the probe crashed ({how})") from None
+            raise NoAnswer(f"the probe crashed ({how_it_ended(code)})") from None
     if "failure" in reply:
         raise NoAnswer(reply["failure"])
     return reply["answer"]

@@ -3,14 +3,13 @@
 import copy
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from typing import Any
 
 from gpucache import journal, reasons, stats
+from gpucache.children import how_it_ended, wait_or_kill
 from gpucache.doctor import checks, clients
 from gpucache.doctor.finding import Finding
 from gpucache.errors import Error
@@ -116,15 +115,9 @@ def _call(api: str, environ: dict[str, str]) -> dict[str, Any]:
             subprocess.DEVNULL,
         )
         child = subprocess.Popen(command, env=environ, stdin=quiet, stdout=quiet, stderr=quiet)
-        try:
-            code = child.wait(_TIMEOUT)
-        except subprocess.TimeoutExpired:
-            child.kill()
-            # A process that is stuck in a driver may outlive even that.
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(1)
+        code = wait_or_kill(child, _TIMEOUT)
+        if code is None:
             return {"failure": f"did not end within {_TIMEOUT} s"}
         if code or not (text := reply.read()):
-            how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            return {"failure": f"crashed ({how})"}
+            return {"failure": f"crashed ({how_it_ended(code)})"}
         return dict(json.loads(text))
