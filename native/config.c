@@ -1,9 +1,9 @@
 #include "config.h"
 
+#include "hash.h"
 #include "quantity.h"
 #include "sys.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -34,16 +34,15 @@ static const struct {
     {"EXACT_NAMES", FLAG, offsetof(gc_config, exact_names)},
 };
 
-void gc_config_init(gc_config *config) {
-    /* Field by field, so that a process that never compiles touches few pages. */
-    config->dir[0] = config->journal_dir[0] = config->log[0] = config->run_id[0] = 0;
-    config->seed_dirs[0] = config->agent_socket[0] = config->app[0] = 0;
+static void set_defaults(gc_config *config) {
     config->max_size = 10ull << 30;
     config->max_files = 1000000;
     config->lock_timeout_ns = 60 * GC_SECOND;
     config->remote_timeout_ns = GC_SECOND;
-    config->disable = config->read_only = config->recache = false;
-    config->check = config->exact_names = false;
+}
+
+void gc_config_init(gc_config *config) {
+    set_defaults(memset(config, 0, sizeof *config));
 }
 
 static bool append(char *out, size_t capacity, const char *text) {
@@ -110,9 +109,17 @@ static bool assign(gc_config *config, gc_span line) {
     return gc_config_set(config, name, value);
 }
 
-void gc_config_load(gc_config *config, gc_span flat, char *const *environment) {
+/* Without printf, which a small child would page in for this alone. */
+static void invent_run_id(char *out) {
+    gc_digest random = {0};
+    gc_encode_int(random.bytes, gc_random(), 8);
+    gc_digest_to_hex(random, out);
+    out[12] = 0;
+}
+
+void gc_config_fill(gc_config *config, gc_span flat, char *const *environment) {
     bool good = true;
-    gc_config_init(config);
+    set_defaults(config);
     for (gc_reader lines = gc_reader_of(flat); gc_reader_more(&lines); gc_read(&lines, 1)) {
         size_t end = gc_span_find(lines.rest, "\n");
         good &= assign(config, gc_read(&lines, end == SIZE_MAX ? lines.rest.size : end));
@@ -122,6 +129,9 @@ void gc_config_load(gc_config *config, gc_span flat, char *const *environment) {
             good &= assign(config, gc_span_text(*environment));
     config->disable |= !good || !config->dir[0];
     if (!config->run_id[0])
-        snprintf(config->run_id, sizeof config->run_id, "%012llx",
-                 (unsigned long long)(gc_random() >> 16));
+        invent_run_id(config->run_id);
+}
+
+void gc_config_load(gc_config *config, gc_span flat, char *const *environment) {
+    gc_config_fill(memset(config, 0, sizeof *config), flat, environment);
 }

@@ -8,17 +8,18 @@
 
 enum { GC_PATH_SIZE = 4096, GC_RUN_ID_SIZE = 129 };
 
+/* What every process uses comes first, so that one that never compiles touches few pages. */
 typedef struct {
+    uint64_t max_size, max_files;
+    uint64_t lock_timeout_ns, remote_timeout_ns;
+    bool disable, read_only, recache, check, exact_names;
+    char run_id[GC_RUN_ID_SIZE];
+    char app[GC_RUN_ID_SIZE];
     char dir[GC_PATH_SIZE];
     char journal_dir[GC_PATH_SIZE]; /* another store for the journal, where `dir` can't hold it */
     char log[GC_PATH_SIZE];
     char seed_dirs[GC_PATH_SIZE];    /* absolute paths, with a colon between them */
     char agent_socket[GC_PATH_SIZE]; /* empty unless there is a remote */
-    char run_id[GC_RUN_ID_SIZE];
-    char app[GC_RUN_ID_SIZE];
-    uint64_t max_size, max_files;
-    uint64_t lock_timeout_ns, remote_timeout_ns;
-    bool disable, read_only, recache, check, exact_names;
 } gc_config;
 
 void gc_config_init(gc_config *config);
@@ -26,3 +27,5 @@ void gc_config_init(gc_config *config);
 bool gc_config_set(gc_config *config, const char *name, const char *value);
 /* The defaults, then `flat`, then `environment`. A bad value or no folder disables the cache. */
 void gc_config_load(gc_config *config, gc_span flat, char *const *environment);
+/* The same for a `config` that is all zeros. It leaves the pages of unset paths untouched. */
+void gc_config_fill(gc_config *config, gc_span flat, char *const *environment);

@@ -6,14 +6,35 @@
 #include <xxhash.h>
 
 #ifdef __x86_64__
+#include <cpuid.h>
+
 XXH128_hash_t gc_xxh3_avx2(const void *data, size_t size);
+
+static bool ask_for_avx2(void) {
+    const unsigned avx = bit_OSXSAVE | bit_AVX, xmm_and_ymm = 6;
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & avx) != avx)
+        return false;
+    __asm__ volatile("xgetbv"
+                     : "=a"(a), "=d"(d)
+                     : "c"(0)); /* the registers that the kernel saves */
+    return (a & xmm_and_ymm) == xmm_and_ymm && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           b & bit_AVX2;
+}
+
+/* Not __builtin_cpu_supports, whose constructor would cost every process, compiling or not. */
+static bool has_avx2(void) {
+    static _Atomic enum { UNKNOWN, NO, YES } known;
+    if (known == UNKNOWN)
+        known = ask_for_avx2() ? YES : NO;
+    return known == YES;
+}
 #endif
 
 static XXH128_hash_t xxh3(gc_span data) {
 #ifdef __x86_64__
-    /* Shorter inputs use no vector code. libgcc's constructor has already asked the processor;
-     * before it has, the answer is no. */
-    if (data.size > 240 && __builtin_cpu_supports("avx2"))
+    /* Shorter inputs use no vector code. */
+    if (data.size > 240 && has_avx2())
         return gc_xxh3_avx2(data.data, data.size);
 #endif
     return XXH3_128bits(data.data, data.size);

@@ -17,6 +17,15 @@ OUR_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wno-missing-fiel
 LINK_FLAGS = ["-Wl,--gc-sections", "-Wl,--exclude-libs,ALL", "-Wl,--build-id", "-Wl,-z,noexecstack"]
 # Bound at once, since a hook may run inside the loader, where lazy binding is not safe.
 GUEST_LINK_FLAGS = ["-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,-z,now", "-Wl,-z,relro"]
+# Every child process loads the hook, and pays for each segment and each page that it touches.
+GUEST_LINK_FLAGS += ["-Wl,-z,noseparate-code"]
+ZSTD_FLAGS = ["-DZSTDLIB_VISIBLE=", "-DZSTDERRORLIB_VISIBLE=", "-DZDICTLIB_VISIBLE="]
+ZSTD_FLAGS += ["-DZSTD_TRACE=0"]
+# Only levels above 1 use these.
+ZSTD_FLAGS += [
+    f"-DZSTD_EXCLUDE_{name}_BLOCK_COMPRESSOR"
+    for name in ("DFAST", "GREEDY", "LAZY", "LAZY2", "BTLAZY2", "BTOPT", "BTULTRA")
+]
 
 
 def _words(variable: str, default: str = "") -> list[str]:
@@ -42,7 +51,9 @@ class Toolchain:
         sources = sorted((ROOT / "native").glob("*.c"))
         if self.third_party is None:
             return [*self.compile(sources), "-l:libzstd.a"]
-        return self.compile([self.third_party / "zstd.c", *sources])
+        # zstd is the slowest to compile, so it starts first. Linked last, it leaves ours together.
+        zstd, *ours = self.compile([self.third_party / "zstd.c", *sources])
+        return [*ours, zstd]
 
     def compile(self, sources: Iterable[Path], flags: Sequence[str] = ()) -> list[str]:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -69,8 +80,7 @@ class Toolchain:
     def _compile(self, source: Path, flags: Sequence[str]) -> str:
         command = [*self.cc, *COMMON_FLAGS, *self.extra_flags, *flags]
         if source.parent == self.third_party:
-            command += ["-DZSTDLIB_VISIBLE=", "-DZSTDERRORLIB_VISIBLE=", "-DZDICTLIB_VISIBLE="]
-            command += ["-DZSTD_TRACE=0"]
+            command += ZSTD_FLAGS
         else:
             command += [*OUR_FLAGS, *self.warning_flags]
             command += [f"-iquote{folder}" for folder in self.include_dirs]

@@ -11,7 +11,7 @@ static pthread_once_t config_once = PTHREAD_ONCE_INIT, fork_once = PTHREAD_ONCE_
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void load_config(void) {
-    gc_config_load(&config, (gc_span){0}, environ);
+    gc_config_fill(&config, (gc_span){0}, environ);
 }
 
 /* Another library's constructor can reach a hook before ours has run. */
