@@ -2,6 +2,17 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, which does no harm */
+#endif
+/* malloc has smaller blocks in memory that is mostly there already. */
+#define MIN_PREFAULT (128 << 10)
+/* malloc maps a larger block on its own, so that advice on it reaches none of the app's memory. */
+#define MIN_OWN_MAPPING (32 << 20)
+#define HUGE_PAGE (2 << 20)
 
 gc_span gc_span_of(const void *data, size_t size) {
     return (gc_span){data, size};
@@ -27,12 +38,29 @@ void gc_span_copy_text(gc_span span, char *out, size_t capacity) {
     out[size] = 0;
 }
 
+const char *gc_base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 /* Calls no library function: the dlsym hook uses it before a sanitizer's interceptors work. */
 const char *gc_after(const char *text, const char *prefix) {
     while (*prefix)
         if (*text++ != *prefix++)
             return NULL;
     return text;
+}
+
+static void advise_whole_pages(void *data, size_t size, uintptr_t page, int advice) {
+    uintptr_t start = ((uintptr_t)data + page - 1) & -page, end = ((uintptr_t)data + size) & -page;
+    madvise((void *)start, end - start, advice);
+}
+
+void gc_prefault(void *data, size_t size) {
+    if (size > MIN_OWN_MAPPING)
+        advise_whole_pages(data, size, HUGE_PAGE, MADV_HUGEPAGE);
+    else if (size >= MIN_PREFAULT)
+        advise_whole_pages(data, size, (uintptr_t)getpagesize(), MADV_POPULATE_WRITE);
 }
 
 uint8_t *gc_buf_grow(gc_buf *buf, size_t size) {
@@ -57,8 +85,15 @@ uint8_t *gc_buf_grow(gc_buf *buf, size_t size) {
     return buf->data + needed - size;
 }
 
-void gc_buf_put(gc_buf *buf, const void *data, size_t size) {
+uint8_t *gc_buf_grow_to_fill(gc_buf *buf, size_t size) {
     uint8_t *at = gc_buf_grow(buf, size);
+    if (at)
+        gc_prefault(at, size);
+    return at;
+}
+
+void gc_buf_put(gc_buf *buf, const void *data, size_t size) {
+    uint8_t *at = gc_buf_grow_to_fill(buf, size);
     if (at && size)
         memcpy(at, data, size);
 }

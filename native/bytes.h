@@ -32,11 +32,18 @@ bool gc_span_equal(gc_span a, gc_span b);
 size_t gc_span_find(gc_span span, const char *needle);
 /* Copies as much as fits, and always ends `out` with a NUL. */
 void gc_span_copy_text(gc_span span, char *out, size_t capacity);
+/* What follows the last slash. */
+const char *gc_base_name(const char *path);
 /* What follows `prefix` in `text`, or NULL if it doesn't start so. */
 const char *gc_after(const char *text, const char *prefix);
 
+/* For new memory that is about to be filled: one call costs half as much as its page faults. */
+void gc_prefault(void *data, size_t size);
+
 /* Adds `size` uninitialised bytes and returns them, or NULL once the buffer has failed. */
 uint8_t *gc_buf_grow(gc_buf *buf, size_t size);
+/* The same, for bytes that will all be written. */
+uint8_t *gc_buf_grow_to_fill(gc_buf *buf, size_t size);
 void gc_buf_put(gc_buf *buf, const void *data, size_t size);
 void gc_buf_put_int(gc_buf *buf, uint64_t value, size_t width);
 /* A string as `u16 length, bytes, NUL`, so that a reader can point into the data. */

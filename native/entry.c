@@ -1,10 +1,8 @@
 #include "entry.h"
 
-#include <stdatomic.h>
+#include "inflate.h"
+
 #include <string.h>
-#include <sys/mman.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #define MAGIC "GPUC"
 /* Level 1 makes PTX and cubins smaller than level 3 does, and as fast as the negative levels. Those
@@ -12,8 +10,8 @@
  */
 #define ZSTD_LEVEL 1
 #define RECIPE_ZSTD_LEVEL (-1)
-/* Below this a zstd context costs more time than the bytes saved are worth. */
-#define MIN_COMPRESSED 512
+/* Below this zstd would save one disk block at most, and take longer than the rest of the hit. */
+#define MIN_COMPRESSED 8192
 
 enum { CODEC_RAW, CODEC_ZSTD };
 enum { CODEC_OFFSET = 7, STORED_SIZE_OFFSET = 32 };
@@ -24,19 +22,28 @@ const char *gc_kind_name(gc_kind kind) {
     return kind < GC_KINDS ? names[kind] : "";
 }
 
-/* Fills `out`, which is as large as `payload`, and returns the size used; 0 if that is no gain. */
-static size_t compress(gc_kind kind, gc_span payload, uint8_t *out) {
+/* Appends the payload compressed, unless that is no gain. */
+static bool put_compressed(gc_buf *out, gc_kind kind, const gc_rope *payload, gc_overlap *overlap) {
     /* A manifest's sets are compressed one by one, so that a look-up inflates only those it tries.
      */
-    if (kind == GC_MANIFEST || payload.size < MIN_COMPRESSED)
-        return 0;
-    size_t size = ZSTD_compress(out, payload.size - 1, payload.data, payload.size,
-                                kind == GC_RECIPE ? RECIPE_ZSTD_LEVEL : ZSTD_LEVEL);
-    return ZSTD_isError(size) ? 0 : size;
+    if (kind == GC_MANIFEST || payload->size < MIN_COMPRESSED)
+        return false;
+    uint8_t *stored = gc_buf_grow(out, payload->size);
+    if (!stored)
+        return false;
+    int level = kind == GC_RECIPE ? RECIPE_ZSTD_LEVEL : ZSTD_LEVEL;
+    size_t size = gc_deflate(payload, level, overlap, stored, payload->size - 1);
+    out->size -= payload->size - size;
+    if (size) {
+        out->data[CODEC_OFFSET] = CODEC_ZSTD;
+        gc_encode_int(out->data + STORED_SIZE_OFFSET, size, 4);
+    }
+    return size;
 }
 
-bool gc_entry_seal(gc_buf *out, gc_kind kind, gc_digest key, gc_span meta, gc_span payload) {
-    if (meta.size > GC_MAX_META || payload.size > GC_MAX_PAYLOAD)
+bool gc_entry_seal_rope(gc_buf *out, gc_kind kind, gc_digest key, gc_span meta,
+                        const gc_rope *payload, gc_overlap *overlap) {
+    if (meta.size > GC_MAX_META || payload->size > GC_MAX_PAYLOAD || gc_rope_failed(payload))
         return false;
     out->size = 0;
     gc_buf_put(out, MAGIC, 4);
@@ -45,24 +52,22 @@ bool gc_entry_seal(gc_buf *out, gc_kind kind, gc_digest key, gc_span meta, gc_sp
     gc_buf_put_int(out, CODEC_RAW, 1);
     gc_buf_put(out, &key, sizeof key);
     gc_buf_put_int(out, meta.size, 4);
-    gc_buf_put_int(out, payload.size, 4);
-    gc_buf_put_int(out, payload.size, 4);
+    gc_buf_put_int(out, payload->size, 4);
+    gc_buf_put_int(out, payload->size, 4);
     gc_buf_put(out, meta.data, meta.size);
-    uint8_t *stored = gc_buf_grow(out, payload.size);
-    if (!stored)
-        return false;
-
-    size_t compressed = compress(kind, payload, stored);
-    if (compressed) {
-        out->data[CODEC_OFFSET] = CODEC_ZSTD;
-        gc_encode_int(out->data + STORED_SIZE_OFFSET, compressed, 4);
-        out->size -= payload.size - compressed;
-    } else if (payload.size) {
-        memcpy(stored, payload.data, payload.size);
-    }
+    if (!put_compressed(out, kind, payload, overlap))
+        gc_rope_flatten(payload, out);
     gc_digest checksum = gc_hash(gc_buf_span(out));
     gc_buf_put(out, &checksum, sizeof checksum);
     return !out->failed;
+}
+
+bool gc_entry_seal(gc_buf *out, gc_kind kind, gc_digest key, gc_span meta, gc_span payload) {
+    gc_rope whole = {0};
+    gc_rope_borrow(&whole, payload);
+    bool sealed = gc_entry_seal_rope(out, kind, key, meta, &whole, NULL);
+    gc_rope_free(&whole);
+    return sealed;
 }
 
 gc_status gc_entry_parse(gc_span file, gc_entry *entry) {
@@ -91,30 +96,10 @@ gc_status gc_entry_parse(gc_span file, gc_entry *entry) {
     bool sound = version && !reader.overrun && !reader.rest.size && meta_size <= GC_MAX_META &&
                  entry->payload_size <= GC_MAX_PAYLOAD && gc_fields_valid(entry->meta);
     if (sound && entry->compressed)
-        sound = ZSTD_getFrameContentSize(entry->payload.data, stored_size) == entry->payload_size;
+        sound = gc_frames_hold(entry->payload, entry->payload_size);
     else if (sound)
         sound = stored_size == entry->payload_size && gc_fields_valid(entry->payload);
     return sound ? GC_OK : GC_DAMAGED;
-}
-
-/* A new context asks CPUID, which traps in a virtual machine and then costs more than a small
- * entry does. So one is kept; threads that find it taken make their own. */
-static size_t decompress(void *out, size_t size, gc_span stored) {
-    static ZSTD_DCtx *_Atomic spare;
-    ZSTD_DCtx *context = atomic_exchange(&spare, NULL);
-    if (!context && !(context = ZSTD_createDCtx()))
-        return (size_t)-ZSTD_error_memory_allocation;
-    size_t got = ZSTD_decompressDCtx(context, out, size, stored.data, stored.size);
-    ZSTD_freeDCtx(atomic_exchange(&spare, context));
-    return got;
-}
-
-/* Page faults are a quarter of a large hit. malloc maps a block of this size on its own, so the
- * advice reaches none of the app's memory. */
-static void prefer_huge_pages(uint8_t *data, size_t size) {
-    const uintptr_t huge = 2 << 20, start = ((uintptr_t)data + huge - 1) & -huge;
-    if (size > 32 << 20)
-        madvise((void *)start, ((uintptr_t)data + size - start) & -huge, MADV_HUGEPAGE);
 }
 
 gc_status gc_entry_inflate(gc_entry *entry) {
@@ -123,14 +108,13 @@ gc_status gc_entry_inflate(gc_entry *entry) {
     /* The meta moves too, so that the compressed bytes can be given back at once. */
     gc_buf memory = {0};
     size_t size = entry->payload_size;
-    uint8_t *payload = gc_buf_grow(&memory, size + entry->meta.size);
+    uint8_t *payload = gc_buf_grow_to_fill(&memory, size + entry->meta.size);
     if (!payload)
         return GC_FAILED;
-    prefer_huge_pages(payload, size);
-    size_t got = decompress(payload, size, entry->payload);
-    if (got != size || !gc_fields_valid(gc_span_of(payload, size))) {
+    gc_inflation result = gc_inflate(entry->payload, payload, size);
+    if (result != GC_INFLATED || !gc_fields_valid(gc_span_of(payload, size))) {
         gc_buf_free(&memory);
-        return ZSTD_getErrorCode(got) == ZSTD_error_memory_allocation ? GC_FAILED : GC_DAMAGED;
+        return result == GC_NO_MEMORY ? GC_FAILED : GC_DAMAGED;
     }
     entry->meta.data = memcpy(payload + size, entry->meta.data, entry->meta.size);
     entry->payload = gc_span_of(payload, size);

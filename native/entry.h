@@ -4,11 +4,12 @@
  *   header = "GPUC", u16 version, u8 kind, u8 codec, key[16],
  *            u32 meta size, u32 payload size, u32 stored payload size
  *
- * Meta and payload are fields. Codec 0 is raw and 1 is one zstd frame. The checksum is the
+ * Meta and payload are fields. Codec 0 is raw and 1 is zstd frames. The checksum is the
  * XXH3-128 of all before it. Magic, version and checksum stay where they are in every later
  * version, which is how a newer entry is told from a damaged one. */
 #pragma once
 
+#include "deflate.h"
 #include "fields.h"
 #include "hash.h"
 
@@ -46,6 +47,8 @@ typedef struct {
 const char *gc_kind_name(gc_kind kind);
 /* Replaces `out` with the entry. Fails above the size limits or without memory. */
 bool gc_entry_seal(gc_buf *out, gc_kind kind, gc_digest key, gc_span meta, gc_span payload);
+bool gc_entry_seal_rope(gc_buf *out, gc_kind kind, gc_digest key, gc_span meta,
+                        const gc_rope *payload, gc_overlap *overlap);
 /* Verifies `file` and points `entry` into it. `entry->memory` is left as it is. */
 gc_status gc_entry_parse(gc_span file, gc_entry *entry);
 gc_status gc_entry_inflate(gc_entry *entry);

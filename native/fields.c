@@ -2,11 +2,15 @@
 
 #include <string.h>
 
-uint8_t *gc_field_reserve(gc_buf *out, const char *label, size_t size) {
+void gc_field_start(gc_buf *out, const char *label, size_t size) {
     gc_buf_put_int(out, strlen(label), 1);
     gc_buf_put(out, label, strlen(label));
     gc_buf_put_int(out, size, 4);
-    return gc_buf_grow(out, size);
+}
+
+uint8_t *gc_field_reserve(gc_buf *out, const char *label, size_t size) {
+    gc_field_start(out, label, size);
+    return gc_buf_grow_to_fill(out, size);
 }
 
 void gc_field_put(gc_buf *out, const char *label, gc_span value) {

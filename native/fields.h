@@ -12,6 +12,8 @@ typedef struct {
     gc_span label, value;
 } gc_field;
 
+/* All of a field but its value. */
+void gc_field_start(gc_buf *out, const char *label, size_t size);
 void gc_field_put(gc_buf *out, const char *label, gc_span value);
 void gc_field_put_number(gc_buf *out, const char *label, uint64_t value);
 /* Starts a field and returns its `size` bytes for the caller to fill, or NULL. */

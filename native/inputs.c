@@ -6,12 +6,6 @@
 /* Longer text is cut where it is shown; its digest still covers all of it. */
 #define MAX_SHOWN 1024
 
-typedef struct {
-    const char *label;
-    const uint8_t *borrowed;
-    size_t offset, size; /* `offset` is into the copies, if not borrowed */
-} recipe_item;
-
 static void describe(gc_inputs *inputs, const char *label, gc_digest digest, gc_span shown) {
     size_t size = shown.size < MAX_SHOWN ? shown.size : MAX_SHOWN;
     uint8_t *at = gc_field_reserve(&inputs->description, label, sizeof digest + size);
@@ -30,12 +24,8 @@ void gc_input(gc_inputs *inputs, const char *label, gc_span value, unsigned flag
         describe(inputs, label, gc_hash(value), flags & GC_IN_SHOWN ? value : (gc_span){0});
     if (!(flags & GC_IN_RECIPE))
         return;
-    recipe_item item = {label, NULL, inputs->copies.size, value.size};
-    if (flags & GC_IN_BORROWED && value.size)
-        item.borrowed = value.data;
-    else
-        gc_buf_put(&inputs->copies, value.data, value.size);
-    gc_buf_put(&inputs->recipe_items, &item, sizeof item);
+    gc_rope_start_field(&inputs->recipe, label, value.size);
+    (flags & GC_IN_BORROWED ? gc_rope_borrow : gc_rope_copy)(&inputs->recipe, value);
 }
 
 void gc_input_text(gc_inputs *inputs, const char *label, const char *text, unsigned flags) {
@@ -48,18 +38,7 @@ void gc_input_number(gc_inputs *inputs, const char *label, uint64_t value, unsig
     gc_input_text(inputs, label, text, flags & ~(unsigned)GC_IN_BORROWED);
 }
 
-void gc_inputs_recipe(const gc_inputs *inputs, gc_buf *payload) {
-    payload->failed |= inputs->recipe_items.failed || inputs->copies.failed;
-    for (size_t at = 0; at < inputs->recipe_items.size && !payload->failed;
-         at += sizeof(recipe_item)) {
-        const recipe_item *item = (const recipe_item *)(inputs->recipe_items.data + at);
-        const uint8_t *data = item->borrowed ? item->borrowed : inputs->copies.data + item->offset;
-        gc_field_put(payload, item->label, gc_span_of(data, item->size));
-    }
-}
-
 void gc_inputs_free(gc_inputs *inputs) {
     gc_buf_free(&inputs->description);
-    gc_buf_free(&inputs->recipe_items);
-    gc_buf_free(&inputs->copies);
+    gc_rope_free(&inputs->recipe);
 }

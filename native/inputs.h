@@ -9,6 +9,7 @@
 
 #include "fields.h"
 #include "hash.h"
+#include "rope.h"
 
 enum {
     GC_IN_KEY = 1,
@@ -26,15 +27,12 @@ enum {
 
 typedef struct {
     gc_buf description;
-    gc_buf recipe_items, copies;
+    gc_rope recipe; /* its payload */
 } gc_inputs;
 
-/* `label` must outlive the inputs. */
 void gc_input(gc_inputs *inputs, const char *label, gc_span value, unsigned flags);
 void gc_input_text(gc_inputs *inputs, const char *label, const char *text, unsigned flags);
 void gc_input_number(gc_inputs *inputs, const char *label, uint64_t value, unsigned flags);
 /* A key input that the caller has already hashed. */
 void gc_input_digest(gc_inputs *inputs, const char *label, gc_digest digest, const char *shown);
-/* Writes the recipe's payload. */
-void gc_inputs_recipe(const gc_inputs *inputs, gc_buf *payload);
 void gc_inputs_free(gc_inputs *inputs);

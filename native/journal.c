@@ -4,6 +4,7 @@
 #include "sys.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@
 #define FOLDER "journal"
 /* In a .sum, the note whose key is the digest of the first record of the .old that it includes. */
 #define INCLUDES "includes"
+/* Short, so that one turn can't fill even the smallest lane. */
+#define LANE_TURN GC_MS
 
 enum {
     LANES = 16,
@@ -221,6 +224,12 @@ static void log_event(const char *path, const gc_event *event) {
     gc_buf_free(&line);
 }
 
+/* Threads on different processors don't meet in one file, and a burst stays in a file that is warm.
+ * The lanes take turns, so that they fill evenly and so reach equally far back. */
+static unsigned lane_for(uint64_t time_ns) {
+    return (unsigned)sched_getcpu() + (unsigned)(time_ns / LANE_TURN);
+}
+
 bool gc_journal_add(const gc_config *config, gc_event event) {
     gc_buf record = {0};
     event.time_ns = gc_wall_ns();
@@ -228,8 +237,7 @@ bool gc_journal_add(const gc_config *config, gc_event event) {
     event.run = config->run_id;
     event.count += !event.count;
     gc_event_put(&record, &event);
-    /* By checksum, so that lanes fill evenly and so reach equally far back. */
-    bool ok = !record.failed && append(config, record.data[record.size - 1], gc_buf_span(&record));
+    bool ok = !record.failed && append(config, lane_for(event.time_ns), gc_buf_span(&record));
     gc_buf_free(&record);
     if (config->log[0])
         log_event(config->log, &event);

@@ -31,6 +31,7 @@ static gc_status match(gc_ticket *ticket, gc_entry *manifest) {
 
 static gc_status look_in(gc_ticket *ticket, const char *root, unsigned get_flags) {
     gc_status status = GC_OK;
+    get_flags |= ticket->flags & GC_STREAMED ? GC_GET_AS_STORED : 0;
     if (ticket->flags & GC_READS_FILES) {
         gc_entry manifest;
         status = gc_store_get(root, GC_MANIFEST, ticket->input_key, 0, &manifest);

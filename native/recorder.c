@@ -20,16 +20,11 @@ void gc_record_fault(gc_recorder *recorder, const char *reason, const char *deta
     gc_span_copy_text(gc_span_text(detail), recorder->fault.path, sizeof recorder->fault.path);
 }
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* By folder and then by name, so that a check opens each folder once. */
 static int by_path(const void *left, const void *right) {
     const gc_dep *a = left, *b = right;
-    size_t a_size = (size_t)(base_name(a->path) - a->path);
-    size_t b_size = (size_t)(base_name(b->path) - b->path);
+    size_t a_size = (size_t)(gc_base_name(a->path) - a->path);
+    size_t b_size = (size_t)(gc_base_name(b->path) - b->path);
     int order = (a->state == GC_DEP_VARIABLE) - (b->state == GC_DEP_VARIABLE);
     if (!order)
         order = (int)(a->flags & GC_DEP_IN_FOLDER) - (int)(b->flags & GC_DEP_IN_FOLDER);

@@ -71,7 +71,7 @@ bool gc_read_fd(int fd, const struct stat *status, uint64_t limit, gc_buf *out) 
     size_t size = (size_t)status->st_size;
     while (out->size <= limit) {
         size_t done = out->size, wanted = done < size ? size - done + 1 : 4096;
-        uint8_t *at = gc_buf_grow(out, wanted);
+        uint8_t *at = gc_buf_grow_to_fill(out, wanted);
         if (!at) {
             errno = ENOMEM;
             return false;

@@ -106,11 +106,13 @@ void gc_reject(gc_ticket *ticket, const char *reason) {
 
 typedef struct {
     gc_buf result, recipe, set;
+    gc_overlap overlap; /* a driver's entry holds its own input */
 } sealed_files;
 
 /* False if the result can't be stored within the limits. A recipe that doesn't fit is left out. */
-static bool seal(gc_ticket *ticket, gc_span outputs, gc_span paths, sealed_files *files) {
-    gc_buf *meta = &ticket->meta, recipe = {0};
+static bool seal(gc_ticket *ticket, const gc_rope *outputs, gc_span paths, sealed_files *files) {
+    gc_buf *meta = &ticket->meta;
+    const gc_rope *recipe = &ticket->inputs.recipe;
     bool step = ticket->flags & GC_AS_STEP;
     gc_field_put_number(meta, "compile_ns", gc_now_ns() - ticket->compile_start_ns);
     gc_field_put_number(meta, "created_ns", gc_wall_ns());
@@ -121,22 +123,20 @@ static bool seal(gc_ticket *ticket, gc_span outputs, gc_span paths, sealed_files
         if (!gc_manifest_seal_set(&files->set, ticket->input_key, paths))
             return false;
     }
+    files->overlap = gc_overlap_of(outputs, recipe);
     if (meta->failed || ticket->inputs.description.failed ||
-        !gc_entry_seal(&files->result, step ? GC_STEP : GC_RESULT, ticket->key, gc_buf_span(meta),
-                       outputs))
+        !gc_entry_seal_rope(&files->result, step ? GC_STEP : GC_RESULT, ticket->key,
+                            gc_buf_span(meta), outputs, &files->overlap))
         return false;
 
     /* 128 bytes cover the manifest's own header. */
     uint64_t size = files->result.size + (files->set.size ? files->set.size + 128 : 0);
     uint64_t count = 1 + (files->set.size > 0);
-    if (!step)
-        gc_inputs_recipe(&ticket->inputs, &recipe);
-    if (!recipe.size || recipe.failed || count >= ticket->config->max_files ||
-        !gc_entry_seal(&files->recipe, GC_RECIPE, ticket->key, gc_buf_span(meta),
-                       gc_buf_span(&recipe)) ||
+    if (step || !recipe->size || count >= ticket->config->max_files ||
+        !gc_entry_seal_rope(&files->recipe, GC_RECIPE, ticket->key, gc_buf_span(meta), recipe,
+                            &files->overlap) ||
         size + files->recipe.size > ticket->config->max_size)
         gc_buf_free(&files->recipe);
-    gc_buf_free(&recipe);
     return size <= ticket->config->max_size && count <= ticket->config->max_files;
 }
 
@@ -170,7 +170,7 @@ static void publish(gc_ticket *ticket, const sealed_files *files) {
     gc_close(store);
 }
 
-void gc_commit(gc_ticket *ticket, gc_span outputs, gc_span paths) {
+void gc_commit_rope(gc_ticket *ticket, const gc_rope *outputs, gc_span paths) {
     sealed_files files = {0};
     if (ticket->flags & GC_READS_FILES)
         ticket->key = gc_result_key(ticket->input_key, paths);
@@ -187,6 +187,14 @@ void gc_commit(gc_ticket *ticket, gc_span outputs, gc_span paths) {
     gc_buf_free(&files.result);
     gc_buf_free(&files.recipe);
     gc_buf_free(&files.set);
+    gc_buf_free(&files.overlap.frame);
+}
+
+void gc_commit(gc_ticket *ticket, gc_span outputs, gc_span paths) {
+    gc_rope whole = {0};
+    gc_rope_borrow(&whole, outputs);
+    gc_commit_rope(ticket, &whole, paths);
+    gc_rope_free(&whole);
 }
 
 void gc_abandon(gc_ticket *ticket, const char *reason, const char *detail) {

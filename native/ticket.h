@@ -19,7 +19,9 @@ enum {
     GC_NO_LOCK = 2,     /* never wait for another process */
     GC_LEASE = 4,       /* the caller may never learn that the compile ended; see lock.h */
     GC_LOCAL_ONLY = 8,  /* never wait for the network */
-    GC_AS_STEP = 16     /* not a compile but a call on the way to one: no recipe, and not counted */
+    GC_AS_STEP = 16,    /* not a compile but a call on the way to one: no recipe, and not counted */
+    GC_STREAMED =
+        32 /* the caller reads the payload through a gc_stream, so it may stay compressed */
 };
 
 enum { GC_NAME_SIZE = 256 };
@@ -55,6 +57,7 @@ void gc_reject(gc_ticket *ticket, const char *reason);
 /* Stores `outputs` (fields) and counts a miss. `paths` is the dependency set, for GC_READS_FILES.
  */
 void gc_commit(gc_ticket *ticket, gc_span outputs, gc_span paths);
+void gc_commit_rope(gc_ticket *ticket, const gc_rope *outputs, gc_span paths);
 /* Counts a bypass. It needs no gc_begin before it. */
 void gc_abandon(gc_ticket *ticket, const char *reason, const char *detail);
 /* Journals any other event about this ticket. */

@@ -130,8 +130,7 @@ static int add_file(hook_call *call) {
 }
 
 static const char *base_name(const program_input *input) {
-    const char *path = (const char *)input->value.data, *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    return gc_base_name((const char *)input->value.data);
 }
 
 static gc_digest file_paths(const program *p) {

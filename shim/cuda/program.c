@@ -47,8 +47,10 @@ void *program_own(program *p, void *block) {
 
 void *program_keep(program *p, gc_span value) {
     char *copy = program_own(p, value.size <= GC_MAX_PAYLOAD ? malloc(value.size + 1) : NULL);
-    if (copy)
+    if (copy) {
+        gc_prefault(copy, value.size);
         gc_span_copy_text(value, copy, value.size + 1);
+    }
     return copy;
 }
 

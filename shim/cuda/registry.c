@@ -9,7 +9,9 @@
 
 void registry_note(hook_library *library) {
     const gc_config *config = guest_config();
-    if (atomic_exchange(&library->registered, true) || config->read_only || !library->build_id[0])
+    /* Read first: a write on every call would take the cache line from the other threads. */
+    if (library->registered || atomic_exchange(&library->registered, true) || config->read_only ||
+        !library->build_id[0])
         return;
     char *resolved = library->path[0] == '/' ? NULL : realpath(library->path, NULL);
     gc_span path = gc_span_text(resolved ? resolved : library->path);

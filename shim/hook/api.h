@@ -44,7 +44,7 @@ typedef struct hook_library {
     const hook_api *api;
     elf_object object;
     char build_id[BUILD_ID_SIZE];
-    char companion_id[BUILD_ID_SIZE]; /* of a library that it loads later; under guest_lock */
+    const char *_Atomic companion_id; /* of a library that it loads later, or NULL; never freed */
     gc_digest load_environment;
     const char *_Atomic unfit; /* why its compiles can't be cached */
     char unfit_detail[96];

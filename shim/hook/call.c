@@ -14,36 +14,39 @@ const hook_call *hook_current_call(void) {
     return current;
 }
 
-static hook_handle **bucket(hook_word value) {
-    return &handles[value / 16 % BUCKETS];
+static size_t bucket_of(hook_word value) {
+    return value / 16 % BUCKETS;
 }
 
 void hook_handle_add(hook_handle *handle) {
-    guest_lock();
-    handle->next = *bucket(handle->value);
-    __atomic_store_n(bucket(handle->value), handle, __ATOMIC_RELEASE);
-    guest_unlock();
+    size_t bucket = bucket_of(handle->value);
+    guest_lock_row(bucket);
+    handle->next = handles[bucket];
+    __atomic_store_n(&handles[bucket], handle, __ATOMIC_RELEASE);
+    guest_unlock_row(bucket);
 }
 
 void hook_handle_remove(hook_handle *handle) {
-    guest_lock();
-    hook_handle **link = bucket(handle->value);
+    size_t bucket = bucket_of(handle->value);
+    guest_lock_row(bucket);
+    hook_handle **link = &handles[bucket];
     while (*link && *link != handle)
         link = &(*link)->next;
     if (*link)
         *link = handle->next;
-    guest_unlock();
+    guest_unlock_row(bucket);
 }
 
 hook_handle *hook_handle_of(const hook_api *api, const hook_function *function, hook_word first) {
     if (!first || function->role == HOOK_CREATES)
         return NULL;
     hook_word value = function->role == HOOK_DESTROYS ? *(const hook_word *)first : first;
-    guest_lock();
-    hook_handle *handle = *bucket(value);
+    size_t bucket = bucket_of(value);
+    guest_lock_row(bucket);
+    hook_handle *handle = handles[bucket];
     while (handle && (handle->value != value || handle->library->api != api))
         handle = handle->next;
-    guest_unlock();
+    guest_unlock_row(bucket);
     return handle;
 }
 

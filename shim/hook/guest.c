@@ -4,11 +4,15 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 
 static gc_config config;
 static pthread_once_t config_once = PTHREAD_ONCE_INIT, fork_once = PTHREAD_ONCE_INIT;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* All zeros is PTHREAD_MUTEX_INITIALIZER in glibc. */
+static struct {
+    _Alignas(64) pthread_mutex_t mutex;
+} shared, stripes[61];
 
 static void load_config(void) {
     gc_config_fill(&config, (gc_span){0}, environ);
@@ -27,21 +31,34 @@ __attribute__((constructor)) static void start(void) {
     errno = error;
 }
 
-/* We don't hold the lock across fork: a handler of the app's may then be waiting for a thread that
- * is about to need it. So each change under the lock is published by its last store. */
+/* We don't hold a lock across fork: a handler of the app's may then be waiting for a thread that
+ * is about to need it. So each change under a lock is published by its last store. */
 static void reset_in_child(void) {
-    mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    memset(&shared, 0, sizeof shared);
+    memset(stripes, 0, sizeof stripes);
 }
 
 static void guard_forks(void) {
     pthread_atfork(NULL, NULL, reset_in_child);
 }
 
-void guest_lock(void) {
+static void lock(pthread_mutex_t *mutex) {
     pthread_once(&fork_once, guard_forks);
-    pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(mutex);
+}
+
+void guest_lock(void) {
+    lock(&shared.mutex);
 }
 
 void guest_unlock(void) {
-    pthread_mutex_unlock(&mutex);
+    pthread_mutex_unlock(&shared.mutex);
+}
+
+void guest_lock_row(size_t row) {
+    lock(&stripes[row % GC_COUNT(stripes)].mutex);
+}
+
+void guest_unlock_row(size_t row) {
+    pthread_mutex_unlock(&stripes[row % GC_COUNT(stripes)].mutex);
 }

@@ -12,3 +12,7 @@ const gc_config *guest_config(void);
  * compiler under it: a constructor inside dlopen may be waiting for it. */
 void guest_lock(void);
 void guest_unlock(void);
+/* The same for one row of a table that every call uses, so that threads seldom meet. Take no other
+ * lock under it. */
+void guest_lock_row(size_t row);
+void guest_unlock_row(size_t row);

@@ -83,7 +83,7 @@ hook_library *hook_library_at(const hook_api *api, const void *anchor) {
         /* It was closed and opened again. */
         object.path = library->path;
         library->object = object;
-        library->companion_id[0] = 0;
+        library->companion_id = NULL;
         library->load_environment = hook_environment();
     }
     guest_unlock();

@@ -34,7 +34,7 @@ static void load(void) {
     const char *preload = getenv("LD_PRELOAD");
     if (!preload || !strstr(preload, "libgpucache-preload.so"))
         read_flat_file(&flat);
-    gc_config_fill(&config, gc_buf_span(&flat), environ);
+    gc_config_load(&config, gc_buf_span(&flat), environ);
     gc_buf_free(&flat);
     /* Some loaders overlook this for a layer that is asked for by name. */
     const char *off = getenv("GPUCACHE_VULKAN_DISABLE");

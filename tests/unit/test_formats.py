@@ -17,7 +17,7 @@ def fields(data):
 
 
 def test_an_entry_is_as_documented(box):
-    Core(box.store).compile("the source", b"abc" * 1000)
+    Core(box.store).compile("the source", b"abc" * 4000)
     [file] = box.files("result")
     data = file.read_bytes()
     magic, version, kind, codec, key, meta_size, size, stored = struct.unpack_from(
@@ -28,7 +28,7 @@ def test_an_entry_is_as_documented(box):
     assert len(data) == 36 + meta_size + stored + 16
 
     payload = zstandard.decompress(data[36 + meta_size : -16])
-    assert len(payload) == size and dict(fields(payload)) == {"output": b"abc" * 1000}
+    assert len(payload) == size and dict(fields(payload)) == {"output": b"abc" * 4000}
     inputs = dict(fields(data[36 : 36 + meta_size]))["inputs"]
     assert xxhash.xxh3_128_digest(inputs) == key
     assert dict(fields(inputs))["source"] == xxhash.xxh3_128_digest(b"the source") + b"the source"

@@ -2,13 +2,15 @@
 
 import functools
 import os
+import statistics
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks._harness import GPUCACHE, REPO, Bench, Command
+from benchmarks._harness import GPUCACHE, REPO, Bench, Command, Row, Target
 
 WHEELS = Path(sysconfig.get_path("purelib"), "nvidia")
 KERNELS = REPO / "examples/cuda"
@@ -56,17 +58,58 @@ def compare(
         store = bench.folder()
         return timed(cached, GPUCACHE_DIR=store)
 
-    slow: dict[str, Callable[[], float]] = {"bare": bare, "miss": miss}
-    # The vendor's cache goes through the driver, so there is none without a GPU.
-    if vendor_cache and has_gpu():
-        slow["vendor warm"] = lambda: timed(command, HOME=vendor_home)
-        slow["first use"] = lambda: timed(cached, HOME=vendor_home, GPUCACHE_DIR=bench.folder())
-    fast = {"hit": lambda: timed(cached, GPUCACHE_DIR=store)}
+    found = bench.side_by_side({"bare": bare, "miss": miss}, slow_rounds)
+    fast: dict[str, Callable[[], float]] = {"hit": lambda: timed(cached, GPUCACHE_DIR=store)}
     if floor:
         fast["floor"] = lambda: timed(floor)
-    found = bench.side_by_side(slow, slow_rounds) | bench.side_by_side(fast, 2 * bench.rounds + 1)
+    # The vendor's cache goes through the driver, so there is none without a GPU.
+    if vendor_cache and has_gpu():
+        beside: dict[str, Callable[[], float]] = {
+            "vendor warm": lambda: timed(command, HOME=vendor_home),
+            "first use": lambda: timed(cached, HOME=vendor_home, GPUCACHE_DIR=bench.folder()),
+        }
+        if beside["vendor warm"]() < 1:
+            fast |= beside
+        else:
+            found |= bench.side_by_side(beside, slow_rounds)
+    found |= bench.side_by_side(fast, 2 * bench.rounds + 1)
     order = ("bare", "vendor warm", "first use", "miss", "hit", "floor")
     return {name: found.get(name) for name in order}
+
+
+def row_with_targets(
+    bench: Bench, case: str, command: Command, seconds: dict[str, float | None], speed_up: int
+) -> Row:
+    """The row for what `compare` found, with the targets for a hit and a miss."""
+    ratio = (seconds["bare"] or 0) / (seconds["hit"] or 0)
+    faster = Target("hit faster than bare", ratio, speed_up, at_least=True)
+    return Row(case, seconds, [faster, _miss_target(bench, command, seconds)])
+
+
+def _miss_target(bench: Bench, command: Command, seconds: dict[str, float | None]) -> Target:
+    """A miss may cost 3% + 3 ms over the bare compile."""
+    bare, miss = seconds["bare"] or 0, seconds["miss"] or 0
+    extra = miss - bare if bare < 1 else bare * (_miss_over_bare(bench, command) - 1)
+    return Target("miss over bare", extra * 1e3, bare * 30 + 3, unit=" ms")
+
+
+def _miss_over_bare(bench: Bench, command: Command) -> float:
+    """A long compile's time varies by far more than 3% from one run to the next. So the two run at
+    once on one core, where they meet the same slowdowns, and their CPU times are compared."""
+    cores = sorted(os.sched_getaffinity(0))
+
+    def cpu_time(core: int, words: Command) -> float:
+        environ = bench.environ(GPUCACHE_DIR=bench.folder(), TIMER_CLOCK="cpu")
+        return float(bench.output(["taskset", "--cpu-list", str(core), *words], environ))
+
+    def ratio(turn: int) -> float:
+        timed = functools.partial(cpu_time, cores[turn % len(cores)])
+        with ThreadPoolExecutor(2) as pair:
+            bare, miss = pair.map(timed, [command, [*GPUCACHE, "run", *command]])
+        return miss / bare
+
+    with ThreadPoolExecutor(len(cores)) as pool:
+        return statistics.median(pool.map(ratio, range(max(bench.rounds, len(cores) // 2))))
 
 
 def heavy_outputs(bench: Bench) -> bytes:

@@ -1,6 +1,9 @@
-"""_cuda_timer.py STAGE LIBRARY INPUT OUTPUT: prints the seconds that one compile's calls take."""
+"""_cuda_timer.py STAGE LIBRARY INPUT OUTPUT: prints the seconds that one compile's calls take.
+
+With TIMER_CLOCK=cpu, they are CPU seconds."""
 
 import ctypes
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -74,8 +77,9 @@ if stage == "started-link":
 if stage in ("jit", "load"):
     ok(lib.cuInit(0), lib.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0))
     ok(lib.cuCtxSetCurrent(handle))
-start = time.perf_counter()
+clock = time.process_time if "TIMER_CLOCK" in os.environ else time.perf_counter
+start = clock()
 result = STAGES[stage]()
-print(time.perf_counter() - start)
+print(clock() - start)
 if isinstance(result, ctypes.Array):
     Path(output).write_bytes(bytes(result))

@@ -35,11 +35,6 @@ class Row:
     targets: list[Target] = field(default_factory=list)
 
 
-def miss_target(miss: float, bare: float) -> Target:
-    """A miss may cost 3% + 3 ms over the bare compile."""
-    return Target("miss over bare", (miss - bare) * 1e3, bare * 30 + 3, unit=" ms")
-
-
 @dataclass
 class Bench:
     scratch: Path

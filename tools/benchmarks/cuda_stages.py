@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks._cuda import KERNELS, NVRTC, WHEELS, compare, has_gpu
-from benchmarks._harness import REPO, Bench, Command, Row, Target, miss_target
+from benchmarks._cuda import KERNELS, NVRTC, WHEELS, compare, has_gpu, row_with_targets
+from benchmarks._harness import REPO, Bench, Command, Row, Target
 
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
@@ -28,8 +28,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     # nvJitLinkCreate calls cuInit, also on a hit. An app has usually paid for that already.
     stages = {"link": "heavy.cu, LTO link", "started-link": "heavy.cu, LTO link after cuInit"}
     for stage in stages if has_gpu() else ["link"]:
-        seconds = compare(bench, _timer(stage, *files), _timer("floor", *files), slow_rounds)
-        row = _row(stages[stage], seconds, 100)
+        command = _timer(stage, *files)
+        seconds = compare(bench, command, _timer("floor", *files), slow_rounds)
+        row = row_with_targets(bench, stages[stage], command, seconds, 100)
         if vendor := seconds["vendor warm"]:
             row.targets.append(Target("hit over vendor warm", (seconds["hit"] or 0) / vendor, 1))
         yield row
@@ -37,25 +38,21 @@ def measure(bench: Bench) -> Iterator[Row]:
     nvvm = WHEELS / "cu13/lib/libnvvm.so.4"
     nvvm = nvvm if nvvm.exists() else TOOLKIT / "nvvm/lib64/libnvvm.so.4"
     files = (nvvm, KERNELS / "power.ll", folder / "power.ptx")
-    commands = _timer("nvvm", *files), _timer("floor", *files)
-    yield _row("power.ll, NVVM", compare(bench, *commands, 4 * bench.rounds, False), 20)
+    command = _timer("nvvm", *files)
+    seconds = compare(bench, command, _timer("floor", *files), 8 * bench.rounds, False)
+    yield row_with_targets(bench, "power.ll, NVVM", command, seconds, 20)
 
     if has_gpu():
         yield _jit(bench, folder, slow_rounds)
         yield _opencl(bench)
 
 
-def _row(case: str, seconds: dict[str, float | None], speed_up: int) -> Row:
-    bare, miss, hit = (seconds[name] or 0 for name in ("bare", "miss", "hit"))
-    faster = Target("hit faster than bare", bare / hit, speed_up, at_least=True)
-    return Row(case, seconds, [faster, miss_target(miss, bare)])
-
-
 def _jit(bench: Bench, folder: Path, slow_rounds: int) -> Row:
     """The floor reads a cubin and loads it."""
     jit = _timer("jit", "libcuda.so.1", folder / "ptx", folder / "unused")
     floor = _timer("load", "libcuda.so.1", folder / "cubin", folder / "unused")
-    row = _row("heavy.cu, driver JIT", compare(bench, jit, floor, slow_rounds), 200)
+    seconds = compare(bench, jit, floor, slow_rounds)
+    row = row_with_targets(bench, "heavy.cu, driver JIT", jit, seconds, 200)
     vendor, first, hit = (1e3 * (row.seconds[n] or 0) for n in ("vendor warm", "first use", "hit"))
     megabytes = sum((folder / kind).stat().st_size for kind in ("ptx", "cubin")) / 1e6
     row.targets += [

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks._cuda import KERNELS, NVRTC, compare, cub_options
-from benchmarks._harness import Bench, Command, Row, Target, miss_target
+from benchmarks._cuda import KERNELS, NVRTC, compare, cub_options, row_with_targets
+from benchmarks._harness import Bench, Command, Row
 
 SPEED_UPS = {"small": (20, 20), "cub_sort": (300, 200), "heavy": (1000, 1000)}  # on 13, on 12
 
@@ -20,6 +20,5 @@ def measure(bench: Bench) -> Iterator[Row]:
                 slow_rounds = (bench.rounds + 1) // 2
             command: Command = [timer, library, *files, *options]
             seconds = compare(bench, command, [timer, "-", *files], slow_rounds)
-            bare, miss, hit = (seconds[name] or 0 for name in ("bare", "miss", "hit"))
-            faster = Target("hit faster than bare", bare / hit, speed_ups[column], at_least=True)
-            yield Row(f"{kernel}.cu, NVRTC {version}", seconds, [faster, miss_target(miss, bare)])
+            case = f"{kernel}.cu, NVRTC {version}"
+            yield row_with_targets(bench, case, command, seconds, speed_ups[column])

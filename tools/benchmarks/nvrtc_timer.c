@@ -1,5 +1,6 @@
 /* nvrtc_timer LIBRARY SOURCE OUTPUT OPTION...: prints the seconds from create to the last getter,
- * and writes the cubin. With "-" for LIBRARY, the seconds to read OUTPUT instead. */
+ * and writes the cubin. With "-" for LIBRARY, the seconds to read OUTPUT instead. With
+ * TIMER_CLOCK=cpu, they are CPU seconds. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(getenv("TIMER_CLOCK") ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC, &time);
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 

@@ -2,6 +2,7 @@
 
 #include "contents.h"
 #include "hook/guest.h"
+#include "native/inflate.h"
 #include "native/reason.h"
 #include "native/sys.h"
 
@@ -26,7 +27,7 @@ typedef struct {
 
 typedef struct {
     gc_buf memory;
-    gc_reader reader;
+    gc_stream stream;
 } source;
 
 typedef struct {
@@ -96,37 +97,54 @@ static look_up *start_look_up(driver *d, const char *name) {
 }
 
 static ssize_t read_source(void *cookie, char *out, size_t size) {
-    gc_reader *reader = &((source *)cookie)->reader;
-    gc_span part = gc_read(reader, size < reader->rest.size ? size : reader->rest.size);
-    if (part.size)
-        memcpy(out, part.data, part.size);
-    return (ssize_t)part.size;
+    int error = errno;
+    size_t got = gc_stream_read(&((source *)cookie)->stream, out, size);
+    errno = error;
+    return (ssize_t)got;
 }
 
 static int close_source(void *cookie) {
+    gc_stream_free(&((source *)cookie)->stream);
     gc_buf_free(&((source *)cookie)->memory);
     free(cookie);
     return 0;
 }
 
-/* Takes `memory`, which holds `bytes`. */
-static FILE *open_source(gc_buf *memory, gc_span bytes) {
+/* Takes `stream`, and on success the `memory` that it reads. */
+static FILE *open_source(gc_buf *memory, gc_stream stream) {
     source *cookie = malloc(sizeof *cookie);
     cookie_io_functions_t calls = {.read = read_source, .close = close_source};
     FILE *file = cookie ? fopencookie(cookie, "rb", calls) : NULL;
     if (!file) {
+        gc_stream_free(&stream);
         free(cookie);
         return NULL;
     }
-    *cookie = (source){*memory, gc_reader_of(bytes)};
+    *cookie = (source){*memory, stream};
     *memory = (gc_buf){0};
     return file;
 }
 
+/* The payload is one field, whose value the driver gets as it is inflated. */
+static FILE *open_output(gc_entry *entry) {
+    uint8_t start[1 + sizeof OUTPUT - 1 + 4];
+    gc_buf wanted = {0};
+    gc_stream stream = gc_stream_of(entry->payload, entry->compressed);
+    gc_field_start(&wanted, OUTPUT, entry->payload_size - sizeof start);
+    gc_span found = gc_span_of(start, gc_stream_read(&stream, start, sizeof start));
+    bool sound = entry->payload_size > sizeof start && !wanted.failed &&
+                 gc_span_equal(found, gc_buf_span(&wanted));
+    gc_buf_free(&wanted);
+    if (sound)
+        return open_source(&entry->memory, stream);
+    gc_stream_free(&stream);
+    return NULL;
+}
+
 static FILE *serve(look_up *last) {
     gc_ticket *ticket = &last->ticket;
-    gc_span bytes = gc_field_get(ticket->entry.payload, OUTPUT), meta = ticket->entry.meta;
-    FILE *file = bytes.size ? open_source(&ticket->entry.memory, bytes) : NULL;
+    gc_span meta = ticket->entry.meta;
+    FILE *file = open_output(&ticket->entry);
     if (!file) {
         gc_reject(ticket, GC_REASON("damaged"));
         return NULL;
@@ -141,14 +159,12 @@ static FILE *serve(look_up *last) {
 }
 
 static void commit(look_up *last, gc_span bytes) {
-    gc_buf outputs = {0};
-    gc_field_put(&outputs, OUTPUT, bytes);
+    gc_rope outputs = {0};
+    gc_rope_start_field(&outputs, OUTPUT, bytes.size);
+    gc_rope_borrow(&outputs, bytes);
     contents_describe(&last->ticket, bytes);
-    if (outputs.failed)
-        gc_abandon(&last->ticket, GC_REASON("too-large"), NULL);
-    else
-        gc_commit(&last->ticket, gc_buf_span(&outputs), (gc_span){0});
-    gc_buf_free(&outputs);
+    gc_commit_rope(&last->ticket, &outputs, (gc_span){0});
+    gc_rope_free(&outputs);
     discard(last);
 }
 
@@ -159,7 +175,7 @@ static FILE *take_in(look_up *last, const char *path) {
     if (!guest_config()->recache && gc_read_file(AT_FDCWD, path, GC_MAX_PAYLOAD, &bytes) &&
         contents_whole(gc_buf_span(&bytes))) {
         gc_span entry = gc_buf_span(&bytes);
-        if ((file = open_source(&bytes, entry))) {
+        if ((file = open_source(&bytes, gc_stream_of(entry, false)))) {
             gc_reject(&last->ticket, GC_REASON("driver-cache"));
             commit(last, entry);
         }
@@ -174,12 +190,12 @@ FILE *stream_look_up(driver *d, const char *name, const char *path, bool may_wai
     if (!last)
         return fopen(path, "rb");
     FILE *file = NULL;
-    bool found = gc_begin(&last->ticket, GC_NO_LOCK | GC_LOCAL_ONLY);
+    bool found = gc_begin(&last->ticket, GC_STREAMED | GC_NO_LOCK | GC_LOCAL_ONLY);
     if (!found && (file = take_in(last, path)))
         return file;
     /* A damaged entry has been reported, and a second look would report it again. */
     if (!found && !strcmp(last->ticket.miss.reason, GC_REASON("not-found")))
-        found = gc_begin(&last->ticket, may_wait ? GC_LEASE : GC_NO_LOCK);
+        found = gc_begin(&last->ticket, GC_STREAMED | (may_wait ? GC_LEASE : GC_NO_LOCK));
     file = found ? serve(last) : NULL;
     keep_last(last);
     return file;

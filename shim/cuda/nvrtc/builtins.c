@@ -2,7 +2,7 @@
 #include "builtins.h"
 
 #include "hook/content_id.h"
-#include "hook/guest.h"
+#include "native/config.h"
 #include "native/sys.h"
 
 #include <dlfcn.h>
@@ -29,9 +29,8 @@ static builtins name_for(const hook_library *library) {
 
 static bool is_loaded(const elf_object *object, void *context) {
     builtins *wanted = context;
-    const char *slash = strrchr(object->path, '/');
     return (!strcmp(elf_soname(object), wanted->name) ||
-            (slash && !strcmp(slash + 1, wanted->name))) &&
+            !strcmp(gc_base_name(object->path), wanted->name)) &&
            (build_id_of_object(object, wanted->hex) || content_id_of_object(object, wanted->hex));
 }
 
@@ -70,17 +69,17 @@ static bool is_beside(builtins *wanted, const hook_library *library) {
     return slash && is_in_folder(wanted, library->path, (size_t)(slash - library->path));
 }
 
+/* Other threads may be reading the old text, so it stays. It changes only if the file does. */
 static void remember(hook_library *library, const char *hex) {
-    guest_lock();
-    strcpy(library->companion_id, hex);
-    guest_unlock();
+    const char *known = library->companion_id;
+    if (!known || strcmp(known, hex))
+        library->companion_id = strdup(hex);
 }
 
 bool nvrtc_builtins_id(hook_library *library, char *hex) {
-    guest_lock();
-    strcpy(hex, library->companion_id);
-    guest_unlock();
-    if (hex[0])
+    const char *known = library->companion_id;
+    strcpy(hex, known ? known : "");
+    if (known)
         return true;
     builtins wanted = name_for(library);
     if (!elf_each_object(is_loaded, &wanted) && !is_on_search_path(&wanted, library) &&

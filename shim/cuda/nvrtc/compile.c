@@ -95,8 +95,7 @@ void nvrtc_job_init(nvrtc_job *n, hook_call *call, const char *name, const nvrtc
     job_init(j, call);
     gc_inputs *inputs = &j->ticket.inputs;
     const char *shown = name && *name ? name : DEFAULT_NAME;
-    const char *slash = strrchr(shown, '/');
-    gc_describe(&j->ticket, "name", slash ? slash + 1 : shown);
+    gc_describe(&j->ticket, "name", gc_base_name(shown));
     if (j->program->unfit)
         return;
 

@@ -28,7 +28,7 @@ static void describe(gc_span entry) {
     gc_buf recipe = {0};
     gc_ticket_init(&ticket, &(gc_config){0}, "fuzz");
     contents_describe(&ticket, entry);
-    gc_inputs_recipe(&ticket.inputs, &recipe);
+    gc_rope_flatten(&ticket.inputs.recipe, &recipe);
     assert(ticket.name[0] && gc_fields_valid(gc_buf_span(&ticket.meta)));
     assert(gc_fields_valid(gc_buf_span(&recipe)));
     gc_buf_free(&recipe);
