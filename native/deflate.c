@@ -7,13 +7,18 @@
 #define LARGE (128 << 10)
 /* A reader that streams holds one window. Half of level 1's own costs 1% in size. */
 #define WINDOW_LOG 18
+/* Level 1 makes PTX and cubins smaller than level 3 does, and as fast as the negative levels. On
+ * bitcode, which it doesn't even halve, DENSE_LEVEL takes a third of the time. */
+#define LEVEL 1
+#define DENSE_LEVEL (-10)
+#define SAMPLE (16 << 10)
 
 typedef struct {
     ZSTD_CCtx *context;
     uint8_t *out;
     size_t used, room;
     gc_buf gathered;
-    bool failed;
+    bool in_haste, failed;
 } writer;
 
 static bool lies_within(gc_span inner, gc_span outer) {
@@ -30,11 +35,22 @@ gc_overlap gc_overlap_of(const gc_rope *outer, const gc_rope *inner) {
     return (gc_overlap){0};
 }
 
+/* Writes after what is used, and returns the size or an error. */
+static size_t compress(writer *w, gc_span bytes, int level) {
+    ZSTD_CCtx_reset(w->context, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(w->context, ZSTD_c_compressionLevel, level);
+    return ZSTD_compress2(w->context, w->out + w->used, w->room - w->used, bytes.data, bytes.size);
+}
+
+static bool is_dense(writer *w, gc_span bytes) {
+    return bytes.size >= LARGE &&
+           compress(w, gc_span_of(bytes.data + bytes.size / 2, SAMPLE), LEVEL) > SAMPLE / 2;
+}
+
 static void put_frame(writer *w, gc_span bytes) {
     if (w->failed || !bytes.size)
         return;
-    size_t size =
-        ZSTD_compress2(w->context, w->out + w->used, w->room - w->used, bytes.data, bytes.size);
+    size_t size = compress(w, bytes, w->in_haste && is_dense(w, bytes) ? DENSE_LEVEL : LEVEL);
     w->failed = ZSTD_isError(size);
     w->used += w->failed ? 0 : size;
 }
@@ -68,12 +84,11 @@ static void put_overlap(writer *w, gc_overlap *overlap) {
         gc_buf_put(frame, w->out + start, w->used - start);
 }
 
-size_t gc_deflate(const gc_rope *payload, int level, gc_overlap *overlap, uint8_t *out,
+size_t gc_deflate(const gc_rope *payload, bool in_haste, gc_overlap *overlap, uint8_t *out,
                   size_t room) {
-    writer w = {ZSTD_createCCtx(), out, .room = room};
+    writer w = {ZSTD_createCCtx(), out, .room = room, .in_haste = in_haste};
     if (!w.context)
         return 0;
-    ZSTD_CCtx_setParameter(w.context, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setParameter(w.context, ZSTD_c_windowLog, WINDOW_LOG);
     gc_span piece;
     for (size_t i = 0; !w.failed && (piece = gc_rope_piece(payload, i)).size; i++) {

@@ -12,6 +12,7 @@ typedef struct {
 
 /* The first large piece of `inner` that lies within a piece of `outer`, or an empty value. */
 gc_overlap gc_overlap_of(const gc_rope *outer, const gc_rope *inner);
-/* Returns the size used, or 0 if that would be more than `room`. `overlap` may be NULL. */
-size_t gc_deflate(const gc_rope *payload, int level, gc_overlap *overlap, uint8_t *out,
+/* Returns the size used, or 0 if that would be more than `room`. `overlap` may be NULL. `in_haste`
+ * spends little time on large pieces that hardly shrink. */
+size_t gc_deflate(const gc_rope *payload, bool in_haste, gc_overlap *overlap, uint8_t *out,
                   size_t room);

@@ -5,11 +5,6 @@
 #include <string.h>
 
 #define MAGIC "GPUC"
-/* Level 1 makes PTX and cubins smaller than level 3 does, and as fast as the negative levels. Those
- * are faster on bitcode, which matters for recipes: they are written on each miss and seldom read.
- */
-#define ZSTD_LEVEL 1
-#define RECIPE_ZSTD_LEVEL (-1)
 /* Below this zstd would save one disk block at most, and take longer than the rest of the hit. */
 #define MIN_COMPRESSED 8192
 
@@ -31,8 +26,8 @@ static bool put_compressed(gc_buf *out, gc_kind kind, const gc_rope *payload, gc
     uint8_t *stored = gc_buf_grow(out, payload->size);
     if (!stored)
         return false;
-    int level = kind == GC_RECIPE ? RECIPE_ZSTD_LEVEL : ZSTD_LEVEL;
-    size_t size = gc_deflate(payload, level, overlap, stored, payload->size - 1);
+    /* Recipes are written on each miss, and seldom read. */
+    size_t size = gc_deflate(payload, kind == GC_RECIPE, overlap, stored, payload->size - 1);
     out->size -= payload->size - size;
     if (size) {
         out->data[CODEC_OFFSET] = CODEC_ZSTD;

@@ -47,7 +47,7 @@ static uint64_t inode_of(int folder, const char *name) {
     return fstatat(folder, name, &status, 0) ? 0 : status.st_ino;
 }
 
-static void read_lane(int folder, unsigned index, lane *out) {
+static void read_lane(int folder, unsigned index, bool with_new, lane *out) {
     lane_names names = names_of(index);
     /* A rotation while we read would show some events twice, or not at all. */
     for (int attempt = 0; attempt < 3; attempt++) {
@@ -55,7 +55,8 @@ static void read_lane(int folder, unsigned index, lane *out) {
         out->old.size = out->sum.size = out->new.size = 0;
         gc_read_file(folder, names.old, READ_LIMIT, &out->old);
         gc_read_file(folder, names.sum, READ_LIMIT, &out->sum);
-        gc_read_file(folder, names.new, READ_LIMIT, &out->new);
+        if (with_new)
+            gc_read_file(folder, names.new, READ_LIMIT, &out->new);
         if (inode_of(folder, names.old) == before)
             break;
     }
@@ -138,7 +139,7 @@ static void visit_journal(const char *root, const query *q) {
     int folder = store < 0 ? -1 : gc_layout_folder(store, FOLDER, false);
     lane files = {0};
     for (unsigned i = 0; folder >= 0 && i < LANES; i++) {
-        read_lane(folder, i, &files);
+        read_lane(folder, i, true, &files);
         visit_summed(&files, q);
         visit_file(&files.new, q);
     }
@@ -155,7 +156,7 @@ static void rotate(int store, int folder, unsigned index) {
     lane files = {0};
     gc_buf rows = {0}, sum = {0};
     gc_draft draft;
-    read_lane(folder, index, &files);
+    read_lane(folder, index, false, &files);
     visit_summed(&files, &(query){.with_sums = true, .visit = add_to_totals, .context = &rows});
     gc_event_put(&sum, &(gc_event){GC_NOTE, .reason = INCLUDES, .key = first_record(&files.old)});
     put_totals(&sum, &rows);

@@ -19,7 +19,7 @@ static const char *const harmless[] = {"PWD", "TMPDIR", "HOME", "CUDA_CACHE_"};
 
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (gc_after(text, prefixes[i]))
+        if (*text == *prefixes[i] && gc_after(text, prefixes[i]))
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
-/* hit_loop LIBRARY THREADS COUNT: each thread compiles a kernel of its own COUNT times with NVRTC.
- * Prints the compiles a second, and the resident kilobytes after a tenth of them and at the end. */
+/* hit_loop LIBRARY THREADS COUNT BODY: each thread compiles a kernel of its own around BODY, COUNT
+ * times with NVRTC. Prints the compiles a second, and the resident kilobytes after a tenth of them
+ * and at the end. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -12,6 +13,7 @@ static int (*compile)(void *, int, const char **);
 static int (*get_cubin)(void *, char *);
 static int (*destroy)(void **);
 static long count, early_kilobytes, late_kilobytes;
+static const char *body;
 static pthread_barrier_t start;
 
 static long resident_kilobytes(void) {
@@ -23,8 +25,8 @@ static long resident_kilobytes(void) {
 }
 
 static void *loop(void *id) {
-    char source[128], cubin[1 << 14];
-    snprintf(source, sizeof source, "__global__ void k(int *y) { *y = %ld; }", (long)id);
+    char source[512], cubin[1 << 20];
+    snprintf(source, sizeof source, "__global__ void k(float *y) { *y = %ld; %s }", (long)id, body);
     pthread_barrier_wait(&start);
     for (long i = 0; i < count; i++) {
         void *program;
@@ -41,11 +43,12 @@ static void *loop(void *id) {
 }
 
 int main(int argument_count, char **words) {
-    void *library = argument_count == 4 ? dlopen(words[1], RTLD_NOW) : NULL;
+    void *library = argument_count == 5 ? dlopen(words[1], RTLD_NOW) : NULL;
     if (!library)
         return 2;
     long threads = atol(words[2]);
     count = atol(words[3]);
+    body = words[4];
     create = dlsym(library, "nvrtcCreateProgram");
     compile = dlsym(library, "nvrtcCompileProgram");
     get_cubin = dlsym(library, "nvrtcGetCUBIN");

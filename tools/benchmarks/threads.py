@@ -11,17 +11,27 @@ from benchmarks._cuda import NVRTC
 from benchmarks._harness import GPUCACHE, Bench, Row, Target
 
 HITS = 10_000
+# A hit of the first is little but its three files' opens; of the second, mostly decompression.
+KERNELS = {
+    "one store": "",
+    "four calls of powf": "for (int i = 1; i < 5; i++) y[i] = powf(y[i], y[i + threadIdx.x]);",
+}
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     program = bench.compile_c(Path(__file__).with_name("hit_loop.c"), "-ldl", "-pthread")
+    for kernel in KERNELS:
+        yield _row(bench, program, kernel)
+
+
+def _row(bench: Bench, program: Path, kernel: str) -> Row:
     cores = min(16, len(os.sched_getaffinity(0)))
     store, *own_stores = (bench.folder() for _ in range(cores + 1))
 
     def loop(threads: int, store: Path, count: int = HITS) -> list[float]:
-        environ = bench.environ(GPUCACHE_DIR=store)
-        words = [str(word) for word in (program, NVRTC[13], threads, count)]
-        return [float(word) for word in bench.output([*GPUCACHE, "run", *words], environ).split()]
+        words = [str(word) for word in (program, NVRTC[13], threads, count, KERNELS[kernel])]
+        printed = bench.output([*GPUCACHE, "run", *words], bench.environ(GPUCACHE_DIR=store))
+        return [float(word) for word in printed.split()]
 
     def apart() -> float:
         """What the machine gives, where the loops share no memory, descriptors or store."""
@@ -32,13 +42,17 @@ def measure(bench: Bench) -> Iterator[Row]:
     for own in own_stores:
         loop(1, own, 1)
     turns = [(loop(1, store), loop(cores, store)[0], apart()) for _ in range(bench.rounds)]
-    alone = [turn[0] for turn in turns]
-    one = statistics.median(rate for rate, _, _ in alone)
+    one = statistics.median(alone[0] for alone, _, _ in turns)
     many = statistics.median(rate for _, rate, _ in turns)
     processes = statistics.median(rate for _, _, rate in turns)
-    # The target is 10 times on 16 cores.
-    scaling = Target(f"{cores} threads over one", many / one, cores * 10 / 16, at_least=True)
-    seconds = {"one thread": 1 / one, "all": 1 / many, "as processes": 1 / processes}
-    yield Row("1,000 hits, by the wall clock", {k: 1000 * s for k, s in seconds.items()}, [scaling])
-    growth = max(late - early for _, early, late in alone)
-    yield Row(f"{HITS:,} compiles", {}, [Target("memory growth", growth, 64, unit=" kB")])
+    growth = max(late - early for (_, early, late), _, _ in turns)
+    size = next(store.glob("*/*/*.result")).stat().st_size
+    return Row(
+        f"1,000 hits: {kernel}, {size / 1e3:.1f} kB stored",
+        {"one thread": 1000 / one, "all": 1000 / many, "as processes": 1000 / processes},
+        [
+            # The target is 10 times on 16 cores.
+            Target(f"{cores} threads over one", many / one, cores * 10 / 16, at_least=True),
+            Target(f"memory growth over {HITS:,} hits", growth, 64, unit=" kB"),
+        ],
+    )
