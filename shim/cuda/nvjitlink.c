@@ -48,17 +48,20 @@ static void start_job(job *j, hook_call *call) {
 
 static int add_step(hook_call *call, unsigned type) {
     program *p = program_of(call);
-    job j;
-    start_job(&j, call);
-    j.status_only = true;
-    if (type != INPUT_LTOIR || p->skipped.size)
+    if (type != INPUT_LTOIR || p->skipped.size) {
+        job j;
+        start_job(&j, call);
+        j.status_only = true;
         return job_run_step(&j, 0);
+    }
     /* LTO-IR is compiled only at the end, and adding it costs less than a look-up. */
-    j.ticket.flags = GC_AS_STEP;
     int code = hook_forward(call);
-    if (code && !p->unfit)
+    if (code) {
+        job j;
+        start_job(&j, call);
         gc_abandon(&j.ticket, p->unfit = GC_REASON("compile-failed"), NULL);
-    job_free(&j);
+        job_free(&j);
+    }
     return code;
 }
 

@@ -3,6 +3,8 @@
 import sys
 
 import pytest
+import xxhash
+import zstandard
 
 from support.driver import WAYS_OF_LOADING, Driver, command_that_loads, module
 
@@ -125,3 +127,47 @@ def test_a_store_that_may_be_too_small_leaves_the_driver_its_own_cache(box, driv
     driver.hits(module(), env={"GPUCACHE_MAX_SIZE": "100B"})
     driver.misses(module("fits"), env={"GPUCACHE_MAX_SIZE": "1MB"})
     driver.hits(module("fits"), env={"HOME": box.work})
+
+
+# Too long for a command line, so the app makes it.
+LARGE = module(
+    after="""
+import hashlib
+ptx = ".target sm_75\\n.entry large() {}\\n" + "".join(f"// {n * n}\\n" for n in range(40_000))
+lib.cuModuleLoadData(ctypes.byref(cubin), ptx.encode())
+seen.append(hashlib.sha256(cubin.value).hexdigest())
+"""
+)
+
+
+def largest(box, kind):
+    return max(box.files(kind), key=lambda file: file.stat().st_size)
+
+
+def frames(file):
+    """Each frame of a stored file, and what it holds."""
+    data = file.read_bytes()
+    rest = data[36 + int.from_bytes(data[24:28], "little") : -16]
+    while rest:
+        reader = zstandard.ZstdDecompressor().decompressobj()
+        content = reader.decompress(rest)
+        yield rest[: len(rest) - len(reader.unused_data)], content
+        rest = reader.unused_data
+
+
+def test_large_ptx_is_one_frame_in_both_the_result_and_the_recipe(box, driver):
+    driver.misses(LARGE)
+    driver.hits(LARGE)
+    result, recipe = (set(frames(largest(box, kind))) for kind in ("result", "recipe"))
+    [(_, ptx)] = result & recipe
+    assert ptx.startswith(b".target sm_75") and ptx.endswith(b"// 1599920001\n\0")
+
+
+def test_a_frame_that_breaks_under_a_good_checksum_is_compiled_again_and_replaced(box, driver):
+    driver.misses(LARGE)
+    file = largest(box, "result")
+    data = bytearray(file.read_bytes()[:-16])
+    data[-2000:] = bytes(2000)
+    file.write_bytes(data + xxhash.xxh3_128_digest(data))
+    driver.misses(LARGE)
+    driver.hits(LARGE)

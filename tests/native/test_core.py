@@ -18,3 +18,9 @@ def test_the_core(sanitizer, scenario, tmp_path):
         [program, scenario], cwd=tmp_path, env=sanitizers.environ(), capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
+
+
+def test_payloads_in_pieces(tmp_path):
+    program = sanitizers.build("address", tmp_path / "pieces", [SOURCE.with_name("pieces_test.c")])
+    done = subprocess.run([program], env=sanitizers.environ(), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr

@@ -1,12 +1,13 @@
-/* An entry that parses must come out the same after it is sealed again. */
+/* An entry that parses must come out the same as a stream, and after it is sealed again. */
 #include "../harness.h"
+#include "native/inflate.h"
 
 #include <string.h>
 
 bool fuzz_seed(unsigned n, gc_buf *out) {
     gc_buf meta = {0}, payload = {0};
     gc_field_put_number(&meta, "compile_ns", 12345);
-    memset(gc_field_reserve(&payload, "cubin", 400 * n), 'x', 400 * n);
+    memset(gc_field_reserve(&payload, "cubin", 5000 * n), 'x', 5000 * n);
     gc_entry_seal(out, GC_RESULT, (gc_digest){{1}}, gc_buf_span(&meta), gc_buf_span(&payload));
     gc_buf_free(&meta);
     gc_buf_free(&payload);
@@ -17,10 +18,25 @@ static bool unseal(gc_span file, gc_entry *entry) {
     return gc_entry_parse(file, entry) == GC_OK && gc_entry_inflate(entry) == GC_OK;
 }
 
+/* Up to a size that keeps the fuzzer fast. */
+static gc_span streamed(gc_span file) {
+    static uint8_t start[1 << 16];
+    gc_entry entry = {0};
+    if (gc_entry_parse(file, &entry) != GC_OK)
+        return (gc_span){0};
+    gc_stream stream = gc_stream_of(entry.payload, entry.compressed);
+    size_t size = gc_stream_read(&stream, start, sizeof start);
+    gc_stream_free(&stream);
+    return gc_span_of(start, size);
+}
+
 void fuzz_one(uint8_t *data, size_t size) {
     gc_entry entry = {0}, again = {0};
     mend_entry(data, size);
+    gc_span start = streamed(gc_span_of(data, size));
     if (unseal(gc_span_of(data, size), &entry)) {
+        assert(start.size <= entry.payload.size &&
+               gc_span_equal(start, gc_span_of(entry.payload.data, start.size)));
         assert(entry.payload.size == entry.payload_size && gc_fields_valid(entry.payload));
         assert(gc_entry_seal(&again.memory, entry.kind, entry.key, entry.meta, entry.payload));
         assert(unseal(gc_buf_span(&again.memory), &again));
