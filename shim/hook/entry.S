@@ -145,4 +145,19 @@ hook_thunks:
 
 #endif
 
+/* The code above keeps the rules of shadow stacks and branch tracking. Unless it says so where the C
+ * does, loading us would turn them off for the whole app. */
+.macro features property, value
+    .section .note.gnu.property, "a"
+    .balign 8
+    .long 4, 16, 5 /* the sizes of the name and the rest; NT_GNU_PROPERTY_TYPE_0 */
+    .asciz "GNU"
+    .long \property, 4, \value, 0
+.endm
+#if defined(__CET__)
+    features 0xc0000002, __CET__
+#elif defined(__ARM_FEATURE_BTI_DEFAULT)
+    features 0xc0000000, 1
+#endif
+
     .section .note.GNU-stack, "", %progbits
