@@ -4,6 +4,7 @@ ROOT/store-v1/<kind>/<key>.<kind>      one sealed entry"""
 
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,9 @@ from gpucache.errors import Error
 
 # A holder needs a millisecond. Past this it is stopped or stuck, and we go on without the lock.
 _LOCK_PATIENCE = 5.0
+
+# Gives None for contents that are of no use, though their checksum may be right.
+Decoder = Callable[[Contents | None], object]
 
 
 def key_of(*parts: bytes) -> str:
@@ -51,9 +55,34 @@ def read_bytes(root: str, kind: str, key: str) -> bytes | None:
 
 def read(root: str, kind: str, key: str) -> Contents | None:
     """None if it is absent or not sound."""
-    sealed = read_bytes(root, kind, key)
+    return _contents(read_bytes(root, kind, key), kind, key)
+
+
+def _contents(sealed: bytes | None, kind: str, key: str) -> Contents | None:
     found = entries.unseal(sealed) if sealed else None
     return found if found and (found.kind, found.key) == (kind, key) else None
+
+
+def check(root: str, kind: str, key: str, decode: Decoder) -> int:
+    """The core's status for a file. As in the shards, only a regular file is one of ours."""
+    try:
+        if not stat.S_ISREG(os.lstat(path_of(root, kind, key)).st_mode):
+            return int(lib.GC_ABSENT)
+    except OSError as error:
+        return int(lib.GC_ABSENT if isinstance(error, FileNotFoundError) else lib.GC_FAILED)
+    sealed = read_bytes(root, kind, key)
+    if sealed is None:
+        return int(lib.GC_FAILED)
+    if is_newer(sealed):
+        return int(lib.GC_NEWER)
+    return int(lib.GC_OK if decode(_contents(sealed, kind, key)) else lib.GC_DAMAGED)
+
+
+def remove_damaged(root: str, kind: str, key: str, decode: Decoder) -> None:
+    """Looks again under the lock: a writer may have replaced it with what nothing can remake."""
+    with folder(root, kind) as (_, fd), _locked(fd), suppress(FileNotFoundError):
+        if check(root, kind, key, decode) == lib.GC_DAMAGED:
+            os.unlink(f"{key}.{kind}", dir_fd=fd)
 
 
 def remove(root: str, kind: str, key: str) -> None:
@@ -79,7 +108,7 @@ def update(root: str, kind: str, key: str, change: Callable[[], bytes | None]) -
     """Stores what `change` gives, with other writers held off meanwhile. False if that is None."""
     with folder(root, kind) as (store, fd), _locked(fd):
         sealed = change()
-        if sealed is None or _is_newer(read_bytes(root, kind, key)):
+        if sealed is None or is_newer(read_bytes(root, kind, key)):
             return False
         draft = ffi.new("gc_draft *")
         written = lib.gc_draft_write(draft, store, _native.span(sealed))
@@ -88,7 +117,7 @@ def update(root: str, kind: str, key: str, change: Callable[[], bytes | None]) -
     return True
 
 
-def _is_newer(sealed: bytes | None) -> bool:
+def is_newer(sealed: bytes | None) -> bool:
     status = sealed and lib.gc_entry_parse(_native.span(sealed), ffi.new("gc_entry *"))
     return bool(status == lib.GC_NEWER)
 

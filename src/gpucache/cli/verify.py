@@ -1,7 +1,7 @@
-"""Check every entry, and with --repair remove the damaged ones.
+"""Check every entry, label and tuning result, and with --repair remove the damaged ones.
 
-A damaged entry never reaches a program in any case: it is compiled again.
-The exit code is 1 if a fault is left.
+A damaged entry never reaches a program in any case: it is compiled again. A damaged label or
+tuning result counts as absent. The exit code is 1 if a fault is left.
 
 example:
   gpucache verify --repair"""
