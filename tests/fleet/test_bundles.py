@@ -1,17 +1,21 @@
 """Bundles and seed stores."""
 
 import io
+import json
 import os
 import resource
 import struct
 from types import SimpleNamespace
 
 import pytest
+import xxhash
 
-from gpucache import entries
+from gpucache import Store, entries
 from gpucache.errors import Error
 from gpucache.filters import Filters
 from gpucache.remote import bundle, kinds
+from gpucache.remote.local import Local
+from gpucache.remote.records import Name, Record
 from gpucache.remote.selection import select
 from gpucache.remote.sync import Sync
 from support.box import GPUCACHE
@@ -143,6 +147,37 @@ def test_an_import_keeps_to_the_caps(fleet):
     error = second.gpucache("import", exported(first), code=1).stderr
     assert f"caps, so {60 - len(second.stored())} entries are not kept" in error
     assert 0 < second.stats()["bytes"] <= 100_000
+
+
+def sealed_record(kind, key="5" * 32, meta=(), payload=()):
+    contents = entries.Contents(kinds.KINDS[kind].holds, key, list(meta), list(payload))
+    return Record(Name(kind, key), 1, entries.seal(contents))
+
+
+def test_an_import_says_why_a_file_is_not_kept(fleet):
+    host = fleet.host(max_size="100KB")
+    newer = b"GPUC\xff\0" + bytes(40)
+    newer += xxhash.xxh3_128_digest(newer)
+    for path in ("55/%s.step", "label/%s.label"):
+        host.write(host.store / "store-v1" / (path % ("5" * 32)), "").write_bytes(newer)
+    large = sealed_record("result", "6" * 32, payload=[("cubin", os.urandom(200_000))])
+    for source, counts, words in [
+        ([sealed_record("manifest"), sealed_record("tuning")], {"malformed": 2}, "malformed"),
+        ([sealed_record("step"), sealed_record("label")], {"newer": 2}, "a later gpucache"),
+        ([large], {"lost": 1, "over_caps": True}, "caps"),
+    ]:
+        with open(host.work / "in", "wb") as file:
+            bundle.write(file, source)
+        done = host.gpucache("import", "in", "--json", code=1)
+        assert {name: n for name, n in json.loads(done.stdout).items() if n} == counts
+        assert words in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_a_clear_during_an_import_is_not_blamed_on_the_caps(fleet, small_bundle, monkeypatch):
+    host = fleet.host()
+    monkeypatch.setattr(Local, "trim", lambda _: Store(host.store).clear())
+    done = bundle.import_(fleet.settings(host), io.BytesIO(small_bundle), "it")
+    assert (done.removed, done.lost, done.over_caps) == (done.files, 0, False) and done.files
 
 
 @pytest.mark.parametrize("cap", [{"max_size": "100KB"}, {"max_files": "40"}])

@@ -11,11 +11,17 @@ import argparse
 import json
 import sys
 
-from gpucache.cli import _options
+from gpucache.cli import _options, _output
 from gpucache.errors import Error
 from gpucache.quantities import format_size
 from gpucache.settings import Settings
 from gpucache.text import counted
+
+_UNKEPT = {
+    "malformed": "malformed, though the checksum is right; export the bundle again",
+    "newer": "the store has a later gpucache's file under the same key",
+    "removed": "removed or evicted by another process meanwhile; import again",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,4 +53,7 @@ def execute(args: argparse.Namespace) -> int:
         lost = counted(done.lost, "entry is", "entries are") if done.lost else "some of it is"
         advice = f"so {lost} not kept; raise max_size or max_files"
         print(f"gpucache: the bundle is over the store's caps, {advice}", file=sys.stderr)
-    return 1 if done.refused or done.over_caps else 0
+    unkept = {why: count for name, why in _UNKEPT.items() if (count := getattr(done, name))}
+    for why, count in unkept.items():
+        _output.note(f"{counted(count, 'file is', 'files are')} not kept: {why}")
+    return 1 if done.refused or done.over_caps or unkept else 0

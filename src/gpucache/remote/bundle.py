@@ -51,6 +51,10 @@ class Imported(Tally):
     present: int = 0  # entries that the store had already
     lost: int = 0  # entries of the bundle that the store has no room for
     over_caps: bool = False
+    # Files that are not kept, for other reasons than the caps.
+    malformed: int = 0
+    newer: int = 0  # a later release's file is in its place
+    removed: int = 0  # by another process, during the import
     refused: Counter[str] = field(default_factory=Counter)  # records, by objection
 
 
@@ -172,6 +176,7 @@ def import_(settings: Settings, file: IO[bytes], label: str) -> Imported:
     trust, done = Trust(settings), Imported()
     local = Local(settings["dir"], settings.to_native())
     accepted: set[Name] = set()
+    too_large: set[Name] = set()
     with ExitStack() as stack:
         stack.callback(local.trim)
         if not file.seekable():
@@ -179,21 +184,32 @@ def import_(settings: Settings, file: IO[bytes], label: str) -> Imported:
             shutil.copyfileobj(pipe, file, 1 << 20)
         try:
             count = verify(file)
-            if not local.has_room(file.tell(), count):
-                local.make_room(record for record in read(file) if not trust.objection(record))
+            fits = local.has_room(file.tell(), count) or local.make_room(
+                r for r in read(file) if not (trust.objection(r) or kinds.is_malformed(r))
+            )
             for record in progress.track(read(file), "Importing", count):
                 if objection := trust.objection(record):
                     done.refused[objection] += 1
                     run = settings["run_id"] or "import"
                     record_error(settings, run, "untrusted", f"{record.name}: {objection}")
                     continue
-                accepted.add(record.name)
-                if local.install(record):
-                    done.add(record)
-                elif len(record.body) <= settings["max_size"]:
-                    done.present += record.name.kind in kinds.COUNTED
+                match local.offer(record):
+                    case "stored":
+                        accepted.add(record.name)
+                        done.add(record)
+                    case "present":
+                        accepted.add(record.name)
+                        done.present += record.name.kind in kinds.COUNTED
+                    case "too-large":
+                        too_large.add(record.name)
+                    case "malformed":
+                        done.malformed += 1
+                    case "newer":
+                        done.newer += 1
         except Damaged as error:
             raise Error(f"can't import {label}: {error}") from None
-    lost = [n for n in accepted if not (kinds.KINDS[n.kind].keeper or local.has_file(n))]
+    gone = {n for n in accepted if not (kinds.KINDS[n.kind].keeper or local.has_file(n))}
+    lost = {name for name in too_large if not local.has_file(name)} | (set() if fits else gone)
+    done.removed = len(gone - lost)
     done.lost, done.over_caps = sum(name.kind in kinds.COUNTED for name in lost), bool(lost)
     return done

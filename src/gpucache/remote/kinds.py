@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
-from gpucache import _native, entries, labels
+from gpucache import _native, entries, kept, labels
 from gpucache._core import ffi, lib
 from gpucache.remote.records import Damaged, Record
 from gpucache.tuning import tables
@@ -30,15 +30,21 @@ class Kind(NamedTuple):
     keeper: Keeper | None = None
     # Where hosts add to one entry: makes one of several, less what is from before a date.
     combine: Callable[[Iterable[bytes], int], bytes | None] | None = None
+    decode: kept.Decoder | None = None  # where a right checksum is not enough
+
+
+def _named_result(contents: entries.Contents | None) -> bytes | None:
+    result = dict(reversed(contents.meta)).get("result", b"") if contents else b""
+    return result if len(result) == lib.GC_DIGEST_SIZE else None
 
 
 KINDS = {
     "result": Kind("result"),
     "step": Kind("step"),
     "recipe": Kind("recipe"),
-    "manifest": Kind("depset", limit=lib.GC_MAX_SETS, slot="result"),
-    labels.KIND: Kind(labels.KIND, keeper=labels),
-    tables.KIND: Kind(tables.KIND, keeper=tables, combine=tables.combine),
+    "manifest": Kind("depset", limit=lib.GC_MAX_SETS, slot="result", decode=_named_result),
+    labels.KIND: Kind(labels.KIND, keeper=labels, decode=labels.decode),
+    tables.KIND: Kind(tables.KIND, keeper=tables, combine=tables.combine, decode=tables.decode),
 }
 # What a report counts as entries.
 COUNTED = ("result", labels.KIND, tables.KIND)
@@ -57,6 +63,12 @@ def meta(sealed: bytes, *labels: str) -> list[bytes]:
 
 def number(digits: bytes) -> int:
     return int(digits) if digits.isdigit() and len(digits) < 20 else 0
+
+
+def is_malformed(record: Record) -> bool:
+    """For a record that `slot_of` has passed: whether the store could make nothing of it."""
+    decode = KINDS[record.name.kind].decode
+    return decode is not None and not decode(entries.unseal(record.body))
 
 
 def slot_of(record: Record) -> bytes | None:

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
-from gpucache import _native, entries
+from gpucache import _native, entries, kept
 from gpucache._core import ffi, lib
 from gpucache.errors import Error
 from gpucache.remote import kinds
@@ -16,6 +16,9 @@ _OVERSHOOT = 256
 _FILES_PER_CHECK = 32
 # More than a manifest takes beyond its sets, for each.
 _SET_OVERHEAD = 256
+
+# "newer" means that a later release's file is in the record's place.
+Outcome = Literal["stored", "present", "malformed", "too-large", "newer"]
 
 
 class Local:
@@ -78,15 +81,25 @@ class Local:
                 yield Name(kind, key)
 
     def install(self, record: Record) -> bool:
-        """Merges in a verified record. False if the store has as good, or has no room for it.
+        """Merges in a verified record. False if that changed nothing.
 
         Call `trim` after the last one."""
+        return self.offer(record) == "stored"
+
+    def offer(self, record: Record) -> Outcome:
+        """As `install`, but says what became of it."""
         name, size = record.name, len(record.body)
+        if kinds.is_malformed(record):
+            return "malformed"
         if keeper := KINDS[name.kind].keeper:
-            return keeper.put(self.root, record.body)
+            if keeper.put(self.root, record.body):
+                return "stored"
+            return "newer" if kept.is_newer(kept.read_bytes(self.root, *name)) else "present"
         cap = self._config.max_size if self._config else 1 << 62
-        if size > cap or self._has(record):
-            return False
+        if size > cap:
+            return "too-large"
+        if self._has(record):
+            return "present"
         data, key = _native.span(record.body), _native.digest(name.key)
         with _native.store_descriptor(self.root, create=True) as store:
             if store < 0:
@@ -106,7 +119,7 @@ class Local:
             or self._bytes >= cap // _OVERSHOOT
         ):
             self.trim()
-        return bool(status == lib.GC_OK)
+        return "stored" if status == lib.GC_OK else "newer"
 
     def _has(self, record: Record) -> bool:
         if record.name.kind == "manifest":
@@ -126,8 +139,8 @@ class Local:
                 size, files = size + usage.bytes, files + usage.files
         return size - self._config.max_size, files - self._config.max_files
 
-    def make_room(self, coming: Iterable[Record]) -> None:
-        """Removes the least recently used of the other entries, until these fit.
+    def make_room(self, coming: Iterable[Record]) -> bool:
+        """Removes the least recently used of the other entries until these fit, if they can.
 
         Eviction draws at random, and would take some of them as they came in."""
         size, new, spared = 0, set(), set()
@@ -154,6 +167,7 @@ class Local:
                 doomed.append(key)
                 excess = excess[0] - freed, excess[1] - files
             entries.remove(self.root, doomed)
+        return max(self._excess(size, len(new))) <= 0
 
     def trim(self) -> None:
         """Brings the store back under its caps."""
