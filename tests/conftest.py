@@ -57,3 +57,13 @@ def linked_app(cc):
         return cc("nvrtc_linked.c", include, *libraries, *flags, **options)
 
     return build
+
+
+@pytest.fixture
+def interposer(cc):
+    """interposer(name, *flags) builds tests/clients/interposer.c."""
+
+    def build(name, *flags):
+        return cc("interposer.c", "-shared", "-fPIC", f'-DNAME="{name}"', *flags, name=f"{name}.so")
+
+    return build

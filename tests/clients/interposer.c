@@ -1,5 +1,5 @@
-/* A library that chains through RTLD_NEXT, and says so. -DNAME names it; -DWRAP_DLSYM and
- * -DWRAP_NVRTC make it interpose more. */
+/* A library that chains through RTLD_NEXT, and says so. -DNAME names it; -DWRAP_DLSYM,
+ * -DWRAP_NVRTC and -DWRAP=FUNCTION, for one of at most three arguments, make it interpose more. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,5 +30,14 @@ int nvrtcCompileProgram(void *program, int count, const char *const *options) {
 
 int nvrtcGetCUBIN(void *program, char *out) {
     return ((int (*)(void *, char *))dlsym(RTLD_NEXT, "nvrtcGetCUBIN"))(program, out);
+}
+#endif
+
+#ifdef WRAP
+#define QUOTED(name) #name
+#define TEXT(name) QUOTED(name)
+int WRAP(void *a, void *b, void *c) {
+    dprintf(1, NAME " compile\n");
+    return ((int (*)(void *, void *, void *))dlsym(RTLD_NEXT, TEXT(WRAP)))(a, b, c);
 }
 #endif

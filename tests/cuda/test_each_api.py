@@ -10,6 +10,7 @@ import xxhash
 import zstandard
 
 from support import driver, nvjitlink, nvvm
+from support.apps import APPS
 from support.box import CLIENTS, wait_until
 from support.nvrtc import Nvrtc, program
 from support.waiting import PATIENT, wait_for_waiter
@@ -59,6 +60,19 @@ def start_holder(client, job, box, fault_library):
     return holder
 
 
+@pytest.mark.parametrize("name", [name for name in APPS if name != "nvrtc"])
+def test_f3_different_keys_run_in_parallel(name, box, cc, fault_library):
+    """Vulkan takes no lock, so there not even the same key waits."""
+    app, gate = APPS[name](box, cc), box.root / "gate"
+    env = box.cache_env({"LD_PRELOAD": fault_library, **PATIENT})
+    pause = {"FAULT_CALLS": ",renameat,", "FAULT_ACTION": f"gate={gate}"}
+    holder = app.start(0, env=env | pause)
+    wait_until(gate.with_suffix(".reached").exists)
+    numbers = [0, 1] if name == "vulkan" else [1]
+    assert app.run(*numbers, env=env) == (app.bare(*numbers), True)
+    assert holder.poll() is None
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_f4_the_holder_is_killed_or_stopped(api, box, fault_library, how):
     client, job, _ = api
@@ -83,6 +97,33 @@ def test_f10_the_holders_compile_fails_and_it_lives_on(api, box):
     process = client.start(job, env=PATIENT)
     process.wait(timeout=25)
     assert client.report(process)["seen"] == client.bare(job)
+
+
+def test_k12_opencl_drivers_and_gpus_never_mix_and_compilers_do_not_care(box, cc):
+    soname, env = "libnvidia-opencl.so.1", box.cache_env()
+    app, compiler = APPS["opencl"](box, cc), APPS["nvrtc"](box, cc)
+    old, new = app.library, driver.Driver(box, cc, "590.3", soname).library
+    compiled = []
+    for library, target in [(old, "sm_90"), (new, "sm_90"), (old, "sm_80"), (old, "sm_90")]:
+        app.client.library = library
+        machine = env | {"FAKE_TARGET": target, "LD_PRELOAD": f"{env['LD_PRELOAD']}:{library}"}
+        compiled.append([each.run(0, env=machine)[1] for each in (app, compiler)])
+    assert compiled == [[True, True], [True, False], [True, False], [False, False]]
+
+
+def test_k4_a_links_input_changes_as_the_library_opens_it(box, fault_library):
+    client, gate = nvjitlink.NvJitLink(box), box.root / "gate"
+    job = nvjitlink.link(box.write("a.ptx", nvjitlink.ptx(value=1)), way="file")
+    # The step's lock is taken once the key is known, and before the library is called.
+    pause = {"FAULT_CALLS": ",flock,", "FAULT_PATH": ".lock", "FAULT_ACTION": f"gate={gate}"}
+    process = client.start(job, env={"LD_PRELOAD": fault_library, **pause})
+    wait_until(gate.with_suffix(".reached").exists)
+    box.write("a.ptx", nvjitlink.ptx(value=2))
+    gate.touch()
+    assert client.report(process)["compiled"]
+    client.misses(job)
+    box.write("a.ptx", nvjitlink.ptx(value=1))
+    client.hits(job)
 
 
 def test_the_driver_waits_for_a_compile_in_another_process(box, cc):

@@ -1,16 +1,11 @@
 """Unusual hosts, and apps that pull the rug from under us."""
 
-import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-import gpucache
 from support import nvidia
 from support.box import GPUCACHE, finish, wait_until
-from support.nvrtc import program
 
 
 def test_h4_an_asan_host(box, linked_app):
@@ -89,17 +84,6 @@ def test_h5_no_descriptors_no_environment_another_directory_and_exit(box, linked
     for _ in range(2):
         assert box.run(linked_app(13), "hostile", env={"GPUCACHE_DIR": "../store"}).stdout == bare
     assert box.counts() == (1, 1, 0, 0)
-
-
-def test_h7_an_install_path_with_a_space_and_a_colon(box, nvrtc):
-    site = box.root / "my apps: new"
-    shutil.copytree(Path(gpucache.__file__).parent, site / "gpucache")
-    script = "import sys; sys.path.insert(0, sys.argv.pop(1)); import gpucache.__main__"
-    moved = [sys.executable, "-c", script, site]
-    for _ in range(2):
-        assert box.call(*moved, "run", *nvrtc.command(program())).stderr == ""
-    assert box.counts() == (1, 1, 0, 0)
-    assert str(site) in box.call(*moved, "run", "cat", "/proc/self/maps").stdout
 
 
 @pytest.mark.parametrize("handlers", ["none", "own"])

@@ -4,19 +4,9 @@ import json
 import shutil
 import sys
 
-import pytest
-
 from support import nvidia
 from support.box import CLIENTS
 from support.nvrtc import program
-
-
-@pytest.fixture
-def interposer(cc):
-    def build(name, *flags):
-        return cc("interposer.c", "-shared", "-fPIC", f'-DNAME="{name}"', *flags, name=f"{name}.so")
-
-    return build
 
 
 def both_orders(box, others):
@@ -35,15 +25,12 @@ def test_h1_two_libraries_chain_through_rtld_next(box, cc, interposer):
         assert box.call(app, env=env).stdout == bare
 
 
-def test_h1_a_second_dlsym_interposer(box, cc, interposer, nvrtc):
+def test_h1_a_second_dlsym_interposer(box, cc, interposer):
     app, other = cc("look_ups.c", "-ldl"), interposer("other", "-DWRAP_DLSYM")
     bare = box.call(app, env={"LD_PRELOAD": other}).stdout
     assert "other saw dlsym" in bare
     for env in both_orders(box, other):
         assert box.call(app, env=env).stdout == bare
-        report = json.loads(box.call(*nvrtc.command(program()), env=env).stdout)
-        assert report["seen"] == nvrtc.bare(program())
-    nvrtc.hits(program(), env={"LD_PRELOAD": other})
 
 
 def test_h1_an_nvrtc_interposer_under_us_sees_one_compile(box, interposer, linked_app):

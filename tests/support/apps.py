@@ -10,6 +10,10 @@ class App:
     def __init__(self, box, client, job):
         self.box, self.client, self.job, self.env = box, client, job, {}
 
+    @property
+    def library(self):
+        return self.client.library
+
     def command(self, *numbers):
         return self.client.command(*map(self.job, numbers))
 
@@ -35,6 +39,8 @@ class App:
 
 class VulkanApp(App):
     """RADV's null device runs nothing, so all that the app sees is that each pipeline was made."""
+
+    library = "libvulkan.so.1"
 
     def __init__(self, box):
         self.box, self.env = box, vulkan.radv()

@@ -64,6 +64,33 @@ def test_memory_stays_flat_over_100000_rounds(stress):
     assert grown < 50_000
 
 
+def test_h2_a_function_that_the_device_lacks_stays_absent(app):
+    script = """
+        for api in (0, 3):
+            d = Device(api=api)
+            core = ["vkAbsent", *(name for name in dir(lib) if name.startswith("vk"))]
+            for name in (name + suffix for name in core for suffix in ("", "KHR")):
+                if lib.vkGetDeviceProcAddr(d.handle, name.encode()):
+                    results.append(f"{api} {name}")
+    """
+    bare = app(script, cached=False)
+    assert "3 vkCreateRenderPass2" in bare and "3 vkCreateRenderPass2KHR" not in bare
+    assert app(script) == bare
+
+
+def test_h5_descriptors_are_reused_and_the_environment_is_cleared(box, app):
+    mine = box.write("mine", "")
+    script = """
+        d, os = modern(), import_module("os")
+        for shader in (0, 1):
+            d.create(d.compute(shader))
+            os.closerange(3, 1000), os.environ.clear()
+            [os.open("mine", os.O_WRONLY) for _ in range(30)]
+    """
+    assert app(script) + app(script) == ["compiled"] * 2 + ["cached"] * 2
+    assert mine.read_text() == ""
+
+
 @pytest.mark.parametrize("ending", ["atexit", "never"])
 def test_entries_are_kept_however_the_device_ends(box, stress, ending):
     assert stress(ending) + stress(ending) == [0, 3]

@@ -1,0 +1,84 @@
+"""A remote's faults, for every API. The stand-in app has them for every kind of remote."""
+
+import shlex
+import signal
+
+import pytest
+
+from gpucache import remote
+from support import vulkan
+from support.apps import APPS
+from support.box import GPUCACHE, finish
+from support.fleet import Relay, on
+
+ALL = list(APPS)
+
+
+class Job:
+    """One `run` of each API's app in turn, so that they share the cost of starting an agent."""
+
+    def __init__(self, fleet, cc):
+        self.fleet, self.cc = fleet, cc
+        self.bare = {api: app.bare(0) for api, app in self.apps(fleet.host()).items()}
+
+    def apps(self, host):
+        return {api: make(host, self.cc) for api, make in APPS.items()}
+
+    def start(self, host, then="true"):
+        commands = [shlex.join(map(str, app.command(0))) for app in self.apps(host).values()]
+        script = "; ".join(["set -e", *commands, then])
+        return host.start(*GPUCACHE, "run", "sh", "-c", script, env=vulkan.radv())
+
+    def compiled(self, host):
+        """The APIs that really compiled. Each must give what it gives without gpucache."""
+        done = finish(self.start(host))
+        lines = zip(self.apps(host).items(), done.stdout.splitlines(), strict=True)
+        runs = {api: app.parse(line) for (api, app), line in lines}
+        assert ({api: seen for api, (seen, _) in runs.items()}, done.stderr) == (self.bare, "")
+        return [api for api, (_, compiled) in runs.items() if compiled]
+
+
+@pytest.fixture
+def job(fleet, cc):
+    return Job(fleet, cc)
+
+
+@on("http")
+def test_r1_a_remote_that_stalls_costs_only_the_compiles(fleet, job):
+    with Relay(fleet.server.port) as relay:
+        relay.intercept = lambda _: b""
+        host = fleet.host(fleet.through(relay.port), remote_timeout="300ms")
+        assert (job.compiled(host), job.compiled(host)) == (ALL, [])
+    assert list(host.errors()) == ["remote-failed"]
+
+
+@on("folder")
+def test_r2_half_an_object_is_a_miss_and_is_replaced(fleet, job):
+    assert job.compiled(fleet.host()) == ALL
+    for name in fleet.names("result") + fleet.names("step"):
+        fleet.rewrite(name, lambda data: data[: len(data) // 2])
+    host = fleet.host()
+    assert (job.compiled(host), list(host.errors())) == (ALL, ["remote-damaged"])
+    assert job.compiled(fleet.host()) == []
+
+
+@on("folder")
+def test_r3_r4_an_invalidated_entry_is_gone_until_a_writer_compiles_it(fleet, job):
+    holder, reader = fleet.host(), {"GPUCACHE_REMOTE_READ_ONLY": "1"}
+    assert job.compiled(holder) == ALL
+    assert remote.invalidate(fleet.settings(), holder.stored()) == len(ALL)
+    assert job.compiled(fleet.host(reader)) == ALL
+    # It drops its own copies, and finds none from the reader.
+    assert job.compiled(holder) == ALL
+    assert job.compiled(fleet.host(reader)) == []
+
+
+@on("folder")
+def test_r5_what_a_killed_job_finished_is_uploaded(fleet, job):
+    host = fleet.host()
+    finish(job.start(host, then="kill -KILL $PPID"), -signal.SIGKILL)
+    host.gpucache("sync", "push")
+    # Vulkan never waits for the remote, and the job may have died before it sent a prefetch list.
+    fresh = fleet.host()
+    fresh.gpucache("sync", "pull")
+    assert job.compiled(fresh) == []
