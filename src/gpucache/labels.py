@@ -15,6 +15,7 @@ from gpucache.entries import Contents
 
 KIND = "label"
 REMOVED = "removed"
+_LAST_DATE = 10**19 - 1  # the most that `decode` reads
 _TEXTS = ("api", "name", "compiler", "driver", "device", "target", "entry", "cause", "note")
 
 
@@ -79,8 +80,9 @@ def every(root: str) -> Iterator[Label]:
 def add(root: str, label: Label) -> Label:
     """Dates the label so that it wins over the one before, even if that host's clock was ahead."""
     before = latest(root, label.key)
-    label = replace(label, created_ns=max(time.time_ns(), before.created_ns + 1 if before else 0))
-    put(root, label.seal())
+    date = max(time.time_ns(), before.created_ns + 1 if before else 0)
+    label = replace(label, created_ns=min(date, _LAST_DATE))
+    _store(root, label, label.seal(), wins_a_tie=True)
     return label
 
 
@@ -101,11 +103,12 @@ def load(root: str, key: str) -> list[bytes]:
 
 def put(root: str, sealed: bytes) -> bool:
     new = decode(entries.unseal(sealed))
-    if new is None:
-        return False
+    return new is not None and _store(root, new, sealed, wins_a_tie=False)
 
+
+def _store(root: str, new: Label, sealed: bytes, wins_a_tie: bool) -> bool:
     def change() -> bytes | None:
         old = latest(root, new.key)
-        return sealed if old is None or new.created_ns > old.created_ns else None
+        return sealed if old is None or new.created_ns + wins_a_tie > old.created_ns else None
 
     return kept.update(root, KIND, new.key, change)

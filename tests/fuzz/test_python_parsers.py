@@ -8,11 +8,10 @@ import struct
 import tempfile
 from contextlib import suppress
 
-import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gpucache import _native, cli, entries
+from gpucache import _native, entries
 from gpucache._core import lib
 from gpucache.remote import bundle, kinds, profiles, records
 from gpucache.remote.records import Damaged, Name, Record
@@ -94,23 +93,6 @@ def is_whole(data):
     with suppress(Damaged):
         return bundle.verify(io.BytesIO(data)) is not None
     return False
-
-
-@pytest.fixture
-def command(box, monkeypatch, capsys):
-    """Runs a command in this process, where any exception but the expected ones escapes."""
-    monkeypatch.chdir(box.work)
-    for name in set(os.environ) - set(box.env):
-        monkeypatch.delenv(name)
-    for name, value in box.env.items():
-        monkeypatch.setenv(name, value)
-
-    def run(*words):
-        code = cli.main(words)
-        assert "\x1b" not in "".join(capsys.readouterr()), words
-        return code
-
-    return run
 
 
 def test_whatever_a_bundle_holds_every_command_copes(box, command, monkeypatch):

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from gpucache.warm import REASONS, Skip, retarget, safety
+from gpucache.warm import REASONS, Skip, headers, retarget, safety
+from gpucache.warm.recipes import Recipe
 from support import vulkan
 from support.box import REPO
 from support.nvrtc import including, program
@@ -158,3 +159,8 @@ def test_only_the_architecture_changes(before, after):
 def test_the_docs_have_every_reason():
     page = (REPO / "docs/warming.md").read_text()
     assert [reason for reason in REASONS if f"`{reason}`" not in page] == []
+
+
+def test_a_working_directory_that_is_shut_stops_nothing(monkeypatch):
+    monkeypatch.setattr(headers, "here", lambda: "/absent")  # root can enter any real one
+    assert headers.directory_for(Recipe("0" * 32, {}), None) == "/"

@@ -78,6 +78,7 @@ def decode(contents: Contents | None) -> Table | None:
         rows = {text: _row(*row) for text, row in json.loads(payload["rows"]).items()}
         "".join(rows).encode()  # JSON can spell a lone surrogate, which has no key
         since_ns = _row(None, "", int(meta["since_ns"]))[2]
+        _row(None, "", since_ns + 1)  # a new timing needs a later date
         problem = payload["problem"].decode()
         return Table(contents.key, name, driver, device, problem, rows, since_ns)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):

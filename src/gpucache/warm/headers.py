@@ -27,6 +27,7 @@ def directory_for(recipe: Recipe, paths: bytes | None) -> str:
             raise Skip("missing-path", choices[0])
     else:
         choices = list(filter(_is_folder, (inputs.get("working-directory", ""), here())))
+        choices = choices or ["/"]  # as after sudo, we may be in a folder that is shut to us
     changed = []
     for directory in choices:
         if not paths or holds(recipe, paths, directory):

@@ -1,6 +1,7 @@
 """One recipe, for one target or device."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gpucache import entries
 from gpucache._native import Fields
@@ -18,6 +19,7 @@ class Job:
     # By input: the job that now makes it, as which output, and the NULs that it gained.
     makers: dict[int, tuple["Job", str, int]] = field(default_factory=dict)
     takers: list["Job"] = field(default_factory=list)
+    stage: int = 1  # the length of the longest chain that ends with it
 
     outline: Fields = field(default_factory=list)  # as it will be replayed
     work: str = ""
@@ -29,9 +31,9 @@ class Job:
     skip: Skip | None = None
     result: str = ""  # its key
 
-    @property
+    @cached_property
     def cost(self) -> float:
-        """With what has to wait for it."""
+        """With what has to wait for it. Ask only once the plan is whole."""
         return self.recipe.seconds + max((taker.cost for taker in self.takers), default=0)
 
     @property

@@ -97,8 +97,11 @@ class Plan:
             follows = architecture(source.target) == architecture(recipe.target)
             if follows and source.key not in via and len(via) < _MAX_CHAIN:
                 maker = self._job(source, target, None, via)
-                maker.takers.append(job)
-                job.makers[at] = maker, output, recipes.size_of(mark) - size
+                # `via` does not count the stages of a maker that was planned earlier.
+                if maker.stage < _MAX_CHAIN:
+                    maker.takers.append(job)
+                    job.makers[at] = maker, output, recipes.size_of(mark) - size
+                    job.stage = max(job.stage, maker.stage + 1)
         self._jobs[recipe.key, target, device] = job
         return job
 

@@ -83,7 +83,11 @@ class Pool:
         else:
             if len(self._idle) > self._limits.jobs:
                 self._idle.pop(0).end()
-            worker = Worker(job, {**self._environ, **(alone or {})}, self._scratch)
+            try:
+                worker = Worker(job, {**self._environ, **(alone or {})}, self._scratch)
+            except OSError as error:  # such as a variable that is too long for the kernel
+                self._done(job, "skipped", Skip("setup-failed", error.strerror or ""))
+                return
         worker.alone = alone is not None
         self._busy.append(worker)
         worker.start(job, inputs)
