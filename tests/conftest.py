@@ -1,9 +1,8 @@
-import subprocess
-
 import pytest
 
 from support import nvidia
-from support.box import CLIENTS, Box
+from support.box import Box
+from support.compiler import compiler
 from support.nvrtc import Nvrtc
 
 
@@ -27,18 +26,7 @@ def each_nvrtc(box, request):
 @pytest.fixture(scope="session")
 def cc(tmp_path_factory):
     """cc(source, *flags) builds a file of tests/clients, once, and returns the output's path."""
-    built = {}
-
-    def build(source, *flags, name=None):
-        key = (source, *flags, name)
-        if key not in built:
-            output = tmp_path_factory.mktemp("cc") / (name or (CLIENTS / source).stem)
-            warnings = ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-O1", "-g"]
-            subprocess.run(["cc", *warnings, CLIENTS / source, "-o", output, *flags], check=True)
-            built[key] = output
-        return built[key]
-
-    return build
+    return compiler(tmp_path_factory.mktemp("cc"))
 
 
 @pytest.fixture(scope="session")

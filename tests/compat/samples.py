@@ -7,11 +7,12 @@ from pathlib import Path
 from gpucache import Tuner, __version__
 from support.apps import APPS
 from support.box import GPUCACHE
+from support.compiler import compiler
 from support.fleet import Host
 
 RELEASES = Path(__file__).resolve().parent / "releases"
-# Their keys are the same wherever the pinned wheels are installed.
-COMPILERS = ["nvrtc", "nvjitlink", "nvvm"]
+# Their keys are the same wherever the pinned wheels are installed. The last two use the double.
+COMPILERS = ["nvrtc", "nvjitlink", "nvvm", "cuda-jit", "opencl"]
 STAND_INS = [(), ("--prefix=reader", "--header=a.h"), ("--prefix=step", "--flag=AS_STEP")]
 
 
@@ -21,9 +22,9 @@ def stand_ins_compiled(host):
     return sum(host.app(1, "--size=600", *words) for words in STAND_INS)
 
 
-def run_compilers(host):
+def run_compilers(host, cc):
     """For each, whether it saw the same as without us, and whether it really compiled."""
-    apps = [APPS[api](host, None) for api in COMPILERS]
+    apps = [APPS[api](host, cc) for api in COMPILERS]
     runs = [(app.bare(1), *app.run(1, prefix=[*GPUCACHE, "run"])) for app in apps]
     return [(seen == bare, compiled) for bare, seen, compiled in runs]
 
@@ -38,7 +39,8 @@ def write(folder):
         host, remote = Host(root), Path(root, "remote")
         remote.mkdir()
         stand_ins_compiled(host)
-        run_compilers(host)
+        run_compilers(host, compiler(root))
+        APPS["vulkan"](host, None).run(0, prefix=[*GPUCACHE, "run"])
         tune(host)
         [entry] = host.json("inspect", "--api", "nvvm")
         host.gpucache("quarantine", "add", entry["key"], "--note", "a sample")

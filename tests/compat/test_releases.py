@@ -20,7 +20,7 @@ def host(tmp_path):
 
 @pytest.mark.parametrize("form", ["store", "bundle", "remote"])
 @pytest.mark.parametrize("version", VERSIONS)
-def test_it_opens_and_hits(host, version, form):
+def test_it_opens_and_hits(host, cc, version, form):
     if form == "bundle":
         host.gpucache("import", RELEASES / version / "bundle")
     else:
@@ -29,16 +29,24 @@ def test_it_opens_and_hits(host, version, form):
         host.env["GPUCACHE_REMOTE"] = (host.root / form).as_uri()
         host.env["GPUCACHE_REMOTE_TIMEOUT"] = "60s"
     if form == "store":
-        assert host.counts() == (0, 5, 0, 0)
+        assert host.counts() == (0, 8, 0, 0)
 
     assert stand_ins_compiled(host) == 0
     if version == __version__:
-        assert run_compilers(host) == [(True, False)] * len(COMPILERS)
+        assert run_compilers(host, cc) == [(True, False)] * len(COMPILERS)
 
     if form == "remote":
         host.gpucache("sync", "pull")
     host.gpucache("verify")
-    assert {entry["api"] for entry in host.json("inspect")} == {"stand-in", "tuning", *COMPILERS}
+    listed = {entry["api"]: entry for entry in host.json("inspect")}
+    assert set(listed) == {"stand-in", "tuning", "vulkan", *COMPILERS}
+    assert (listed["cuda-jit"]["driver"], listed["cuda-jit"]["target"]) == ("580.1.2", "sm_90")
+    # Only the build of Mesa that made this pipeline could hit it.
+    pipeline = listed["vulkan"]
+    assert "NAVI21" in pipeline["device"] and pipeline["driver"].startswith("Mesa ")
+    if form != "remote":  # which has no recipes
+        host.gpucache("inspect", pipeline["key"], "--extract", "parts")
+        assert [path.read_bytes()[:4] for path in host.work.rglob("*.spv")] == [b"\3\2\x23\7"]
     assert [label["note"] for label in host.json("quarantine", "list")] == ["a sample"]
     tuned = tune(host)
     assert (tuned.best, tuned.measured) == (1, 0)

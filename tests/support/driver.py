@@ -1,5 +1,6 @@
 """The double of NVIDIA's driver, and the ways in which an app can load a driver."""
 
+import hashlib
 import sys
 
 from support import nvidia
@@ -19,6 +20,8 @@ class Driver(Client):
     def __init__(self, box, cc, release="580.1.2", soname="libcuda.so.1"):
         name = f"{soname.removesuffix('.1')}.{release}"
         flags = ["-shared", "-fPIC", f"-Wl,-soname,{soname}", f'-DDATE="{release:<19}"', "-ldl"]
+        # The same with any C compiler, so that the entries in tests/compat hit.
+        flags.append(f"-Wl,--build-id=0x{hashlib.sha1(name.encode()).hexdigest()}")
         built = cc("fake_driver.c", *flags, name=name)
         if not built.with_name(soname).exists():
             built.with_name(soname).symlink_to(name)
