@@ -1,7 +1,7 @@
 """Runs many apps over shared keys, under kills, damage, prune and clear.
 
 Every result is compared with the bare compiler's. It fails on a wrong result, a failed app or
-command, a hang, or a store that ends over its cap. The seed fixes the work, but not its timing."""
+command, a hang, or a store that outgrows its cap. The seed fixes the work, but not its timing."""
 
 import argparse
 import itertools
@@ -12,16 +12,18 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import cache
 
-from gpucache import journal
+from gpucache import Store, entries, journal
 from support.apps import APPS
-from support.box import CLIENTS, GPUCACHE, Box
+from support.box import GPUCACHE, Box
+from support.compiler import compiler
 
 HANG_SECONDS = 180
 KILLED_SHARE = 0.15
+# The same compile's files differ by a few bytes, since they hold its duration as text.
+SIZE_SLACK = 64
 COMMANDS = [
     ("prune", "--max-size", "40KB"),
     ("clear", "--yes"),
@@ -51,16 +53,56 @@ class Storm:
     def stored_bytes(self):
         return sum(file.stat().st_size for file in self.box.files("*"))
 
-    def run_app(self, api, numbers, kill=None):
-        app = self.apps[api]
-        process = app.start(*numbers, env=self.env | (kill or {}))
+    def held_at_once(self):
+        """Bytes that were all there at one moment. A single pass could count both a file and the
+        one that took its room, so this counts only the files that two passes both see."""
+
+        def look():
+            for file in self.box.files("*"):
+                with suppress(FileNotFoundError):
+                    status = file.stat()
+                    yield file, status.st_ino, status.st_ctime_ns, status.st_size
+
+        return sum(size for *_, size in set(look()) & set(look()))
+
+    def squeeze(self):
+        """Watches the size while apps write all the time. A writer stores an entry and then evicts,
+        so the store may be over its cap by one entry for each.
+
+        The storm itself could never break that bound: its 64 writers, and the entry that each kill
+        may leave uncounted, add up to more than the working set. So here they are fewer."""
+        working_set, largest = self.stored_bytes(), Counter()
+        for entry in entries.scan(str(self.box.store), everything=True):
+            largest[entry.api] = max(largest[entry.api], entry.size + SIZE_SLACK)
+        writers = [*self.apps] * max(1, self.keys // 6)
+        cap = working_set // 3
+        bound = cap + sum(largest[api] for api in writers)
+        Store(self.box.store).clear()
+        env, peak = {"GPUCACHE_MAX_SIZE": f"{cap}B"}, 0
+        with ThreadPoolExecutor(len(writers)) as pool:
+            orders = (self.random.sample(range(self.keys), self.keys) * 2 for _ in writers)
+            runs = [
+                pool.submit(self.run_app, *app, env) for app in zip(writers, orders, strict=True)
+            ]
+            while wait(runs, timeout=0.01).not_done:
+                peak = max(peak, self.held_at_once())
+            for run in runs:
+                run.result()
+        sizes = {"cap": cap, "peak": peak, "bound": bound, "working set": working_set}
+        self.counts.update({f"squeezed bytes, {what}": size for what, size in sizes.items()})
+        if peak > bound:
+            self.problems.append(f"the store held {peak} bytes, over its bound of {bound}")
+
+    def run_app(self, api, numbers, env=None):
+        app, env = self.apps[api], self.env | (env or {})
+        process = app.start(*numbers, env=env)
         try:
             output, errors = process.communicate(timeout=HANG_SECONDS)
         except subprocess.TimeoutExpired:
             process.kill()
             self.problems.append(f"{api} hung")
             return
-        if kill and process.returncode == -9:
+        if "FAULT_ACTION" in env and process.returncode == -9:
             self.count("apps killed")
         elif process.returncode or errors:
             self.problems.append(f"{api} failed with code {process.returncode}: {errors}")
@@ -146,16 +188,11 @@ def main():
     args, start = parser.parse_args(), time.monotonic()
     print(f"seed: {args.seed}", flush=True)
     with tempfile.TemporaryDirectory(prefix="gpucache-stress-") as folder:
-        box = Box(folder)
-
-        @cache
-        def cc(source, *flags, name):
-            box.call("cc", "-D_GNU_SOURCE", "-O1", CLIENTS / source, "-o", box.root / name, *flags)
-            return box.root / name
-
+        box, cc = Box(folder), compiler(folder)
         try:
             storm = Storm(box, cc, args.keys, args.seed)
             faults = cc("faults.c", "-shared", "-fPIC", "-ldl", name="libfaults.so")
+            storm.squeeze()
             storm.rage(args.look_ups, args.batch, args.processes, faults)
             storm.settle()
         finally:

@@ -10,3 +10,5 @@ def test_f5_apps_of_every_api_survive_kills_damage_prune_and_clear(box):
     assert counts["problems"] == 0 and counts["look-ups compared"] >= 1200
     for what in ("apps killed", "files damaged", "prune runs", "clear runs", "journal: hit"):
         assert counts[what] > 0
+    peak, bound, whole = (counts[f"squeezed bytes, {x}"] for x in ("peak", "bound", "working set"))
+    assert 0 < peak <= bound < whole * 0.6, "a store that did not evict must break the bound"
