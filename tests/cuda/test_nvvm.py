@@ -25,6 +25,12 @@ def test_k5_modules_options_and_laziness_count(nvvm, box):
     nvvm.hits(*jobs)
 
 
+def test_k7_a_warning_is_served(nvvm):
+    job = program(module().replace("%y) {", "%y) noinline {"), lazy=[], verify=False)
+    nvvm.misses(job)
+    assert "Warning" in nvvm.hits(job)["ProgramLog"][3]
+
+
 def test_k6_another_release_of_the_same_version_and_soname_misses(box):
     for version in (12, 13):
         Nvvm(box, version).misses(program())
