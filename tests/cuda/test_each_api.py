@@ -11,7 +11,7 @@ import zstandard
 
 from support import driver, nvjitlink, nvvm
 from support.apps import APPS
-from support.box import CLIENTS, wait_until
+from support.box import CLIENTS, finish, wait_until
 from support.nvrtc import Nvrtc, program
 from support.waiting import PATIENT, wait_for_waiter
 
@@ -62,15 +62,20 @@ def start_holder(client, job, box, fault_library):
 
 @pytest.mark.parametrize("name", [name for name in APPS if name != "nvrtc"])
 def test_f3_different_keys_run_in_parallel(name, box, cc, fault_library):
-    """Vulkan takes no lock, so there not even the same key waits."""
-    app, gate = APPS[name](box, cc), box.root / "gate"
-    env = box.cache_env({"LD_PRELOAD": fault_library, **PATIENT})
-    pause = {"FAULT_CALLS": ",renameat,", "FAULT_ACTION": f"gate={gate}"}
-    holder = app.start(0, env=env | pause)
-    wait_until(gate.with_suffix(".reached").exists)
-    numbers = [0, 1] if name == "vulkan" else [1]
-    assert app.run(*numbers, env=env) == (app.bare(*numbers), True)
-    assert holder.poll() is None
+    """Both get as far as storing. A lease would allow that in the end, so the locks are counted.
+
+    Vulkan takes none, and there not even the same key waits."""
+    app, env = APPS[name](box, cc), box.cache_env({"LD_PRELOAD": fault_library, **PATIENT})
+    numbers = [0, 0] if name == "vulkan" else [0, 1]
+    gates, processes = [box.root / "first", box.root / "second"], []
+    for number, gate in zip(numbers, gates, strict=True):
+        pause = {"FAULT_CALLS": ",renameat,", "FAULT_ACTION": f"gate={gate}"}
+        processes.append(app.start(number, env=env | pause))
+        wait_until(gate.with_suffix(".reached").exists)
+    assert len(list(box.store.glob("store-v1/tmp/*.lock"))) == (0 if name == "vulkan" else 2)
+    for gate in gates:
+        gate.touch()
+    assert [app.parse(finish(each).stdout)[0][0] for each in processes] == app.bare(*numbers)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])

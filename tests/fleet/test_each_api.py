@@ -73,12 +73,14 @@ def test_r3_r4_an_invalidated_entry_is_gone_until_a_writer_compiles_it(fleet, jo
     assert job.compiled(fleet.host(reader)) == []
 
 
-@on("folder")
-def test_r5_what_a_killed_job_finished_is_uploaded(fleet, job):
-    host = fleet.host()
-    finish(job.start(host, then="kill -KILL $PPID"), -signal.SIGKILL)
-    host.gpucache("sync", "push")
-    # Vulkan never waits for the remote, and the job may have died before it sent a prefetch list.
+@on("http")
+def test_r5_what_a_killed_job_finished_is_uploaded_by_sync(fleet, job):
+    with Relay(fleet.server.port) as relay:
+        relay.intercept = lambda _: b""  # so that all of it is still to send
+        host = fleet.host(fleet.through(relay.port), remote_timeout="100ms")
+        finish(job.start(host, then="kill -KILL $PPID"), -signal.SIGKILL)
+    host.gpucache("sync", "push", env=fleet.env)
+    # Vulkan never waits for the remote, and the job sent no list to prefetch.
     fresh = fleet.host()
     fresh.gpucache("sync", "pull")
     assert job.compiled(fresh) == []
