@@ -51,12 +51,21 @@ def test_f3_many_processes_make_one_compile(api, box):
     assert all(report["seen"] == reports[0]["seen"] for report in reports)
 
 
+def pause_at(gate):
+    """Just before a result is stored. An earlier rename, of the compiler's path, holds no lock."""
+    return {"FAULT_CALLS": ",renameat,", "FAULT_PATH": ".result", "FAULT_ACTION": f"gate={gate}"}
+
+
+def locks(box):
+    return len(list(box.store.glob("store-v1/tmp/*.lock")))
+
+
 def start_holder(client, job, box, fault_library):
-    """Stops a process while it holds the lock, just before it stores its result."""
+    """Stops a process while it holds the lock."""
     gate = box.root / "gate"
-    pause = {"FAULT_CALLS": ",renameat,", "FAULT_ACTION": f"gate={gate}"}
-    holder = client.start(job, env={"LD_PRELOAD": fault_library, **pause})
+    holder = client.start(job, env={"LD_PRELOAD": fault_library, **pause_at(gate)})
     wait_until(gate.with_suffix(".reached").exists)
+    assert locks(box) == 1
     return holder
 
 
@@ -69,10 +78,9 @@ def test_f3_different_keys_run_in_parallel(name, box, cc, fault_library):
     numbers = [0, 0] if name == "vulkan" else [0, 1]
     gates, processes = [box.root / "first", box.root / "second"], []
     for number, gate in zip(numbers, gates, strict=True):
-        pause = {"FAULT_CALLS": ",renameat,", "FAULT_ACTION": f"gate={gate}"}
-        processes.append(app.start(number, env=env | pause))
+        processes.append(app.start(number, env=env | pause_at(gate)))
         wait_until(gate.with_suffix(".reached").exists)
-    assert len(list(box.store.glob("store-v1/tmp/*.lock"))) == (0 if name == "vulkan" else 2)
+    assert locks(box) == (0 if name == "vulkan" else 2)
     for gate in gates:
         gate.touch()
     assert [app.parse(finish(each).stdout)[0][0] for each in processes] == app.bare(*numbers)
