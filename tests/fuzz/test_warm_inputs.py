@@ -131,7 +131,7 @@ def test_warm_gives_a_reason_for_any_recipe(box, command, new_store, monkeypatch
     )
     @example(lone(("variable", b"NVRTC_APPEND_FLAGS=-D" + b"A" * 200_000)), (), False)
     @example(list(links(16, 8)), ("--arch", "sm_90"), False)
-    @example(list(links(400, 1)), ("--arch", "sm_90"), False)
+    @example(list(links(1100, 1)), ("--arch", "sm_90"), False)  # Hypothesis deepens the stack
     def check(source, arches, stored):
         with new_store():
             (box.work / "in").write_bytes(bundled(source))
