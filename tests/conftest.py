@@ -1,10 +1,23 @@
-import subprocess
+import compileall
+from importlib.util import find_spec
 
 import pytest
 
 from support import nvidia
-from support.box import CLIENTS, Box
+from support.box import Box
+from support.compiler import compiler
 from support.nvrtc import Nvrtc
+
+# What the tests' thousands of child processes import most.
+PRECOMPILED = ["gpucache", "platformdirs", "vulkan", "cffi", "pycparser", "redis"]
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE each child would compile these anew, which is a third of a
+    command's time."""
+    if not hasattr(session.config, "workerinput"):
+        for package in filter(None, map(find_spec, PRECOMPILED)):
+            compileall.compile_dir(package.submodule_search_locations[0], quiet=2)
 
 
 @pytest.fixture
@@ -27,18 +40,7 @@ def each_nvrtc(box, request):
 @pytest.fixture(scope="session")
 def cc(tmp_path_factory):
     """cc(source, *flags) builds a file of tests/clients, once, and returns the output's path."""
-    built = {}
-
-    def build(source, *flags, name=None):
-        key = (source, *flags, name)
-        if key not in built:
-            output = tmp_path_factory.mktemp("cc") / (name or (CLIENTS / source).stem)
-            warnings = ["-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-O1", "-g"]
-            subprocess.run(["cc", *warnings, CLIENTS / source, "-o", output, *flags], check=True)
-            built[key] = output
-        return built[key]
-
-    return build
+    return compiler(tmp_path_factory.mktemp("cc"))
 
 
 @pytest.fixture(scope="session")
@@ -55,5 +57,15 @@ def linked_app(cc):
         libraries = [*nvidia.link_flags(nvidia.NVRTC[version]), "-pthread", "-ldl"]
         include = f"-I{nvidia.NVRTC_INCLUDE[version]}"
         return cc("nvrtc_linked.c", include, *libraries, *flags, **options)
+
+    return build
+
+
+@pytest.fixture
+def interposer(cc):
+    """interposer(name, *flags) builds tests/clients/interposer.c."""
+
+    def build(name, *flags):
+        return cc("interposer.c", "-shared", "-fPIC", f'-DNAME="{name}"', *flags, name=f"{name}.so")
 
     return build

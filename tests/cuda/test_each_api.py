@@ -10,7 +10,8 @@ import xxhash
 import zstandard
 
 from support import driver, nvjitlink, nvvm
-from support.box import CLIENTS, wait_until
+from support.apps import APPS
+from support.box import CLIENTS, finish, wait_until
 from support.nvrtc import Nvrtc, program
 from support.waiting import PATIENT, wait_for_waiter
 
@@ -50,13 +51,39 @@ def test_f3_many_processes_make_one_compile(api, box):
     assert all(report["seen"] == reports[0]["seen"] for report in reports)
 
 
+def pause_at(gate):
+    """Just before a result is stored. An earlier rename, of the compiler's path, holds no lock."""
+    return {"FAULT_CALLS": ",renameat,", "FAULT_PATH": ".result", "FAULT_ACTION": f"gate={gate}"}
+
+
+def locks(box):
+    return len(list(box.store.glob("store-v1/tmp/*.lock")))
+
+
 def start_holder(client, job, box, fault_library):
-    """Stops a process while it holds the lock, just before it stores its result."""
+    """Stops a process while it holds the lock."""
     gate = box.root / "gate"
-    pause = {"FAULT_CALLS": ",renameat,", "FAULT_ACTION": f"gate={gate}"}
-    holder = client.start(job, env={"LD_PRELOAD": fault_library, **pause})
+    holder = client.start(job, env={"LD_PRELOAD": fault_library, **pause_at(gate)})
     wait_until(gate.with_suffix(".reached").exists)
+    assert locks(box) == 1
     return holder
+
+
+@pytest.mark.parametrize("name", [name for name in APPS if name != "nvrtc"])
+def test_f3_different_keys_run_in_parallel(name, box, cc, fault_library):
+    """Both get as far as storing. A lease would allow that in the end, so the locks are counted.
+
+    Vulkan takes none, and there not even the same key waits."""
+    app, env = APPS[name](box, cc), box.cache_env({"LD_PRELOAD": fault_library, **PATIENT})
+    numbers = [0, 0] if name == "vulkan" else [0, 1]
+    gates, processes = [box.root / "first", box.root / "second"], []
+    for number, gate in zip(numbers, gates, strict=True):
+        processes.append(app.start(number, env=env | pause_at(gate)))
+        wait_until(gate.with_suffix(".reached").exists)
+    assert locks(box) == (0 if name == "vulkan" else 2)
+    for gate in gates:
+        gate.touch()
+    assert [app.parse(finish(each).stdout)[0][0] for each in processes] == app.bare(*numbers)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
@@ -83,6 +110,33 @@ def test_f10_the_holders_compile_fails_and_it_lives_on(api, box):
     process = client.start(job, env=PATIENT)
     process.wait(timeout=25)
     assert client.report(process)["seen"] == client.bare(job)
+
+
+def test_k12_opencl_drivers_and_gpus_never_mix_and_compilers_do_not_care(box, cc):
+    soname, env = "libnvidia-opencl.so.1", box.cache_env()
+    app, compiler = APPS["opencl"](box, cc), APPS["nvrtc"](box, cc)
+    old, new = app.library, driver.Driver(box, cc, "590.3", soname).library
+    compiled = []
+    for library, target in [(old, "sm_90"), (new, "sm_90"), (old, "sm_80"), (old, "sm_90")]:
+        app.client.library = library
+        machine = env | {"FAKE_TARGET": target, "LD_PRELOAD": f"{env['LD_PRELOAD']}:{library}"}
+        compiled.append([each.run(0, env=machine)[1] for each in (app, compiler)])
+    assert compiled == [[True, True], [True, False], [True, False], [False, False]]
+
+
+def test_k4_a_links_input_changes_as_the_library_opens_it(box, fault_library):
+    client, gate = nvjitlink.NvJitLink(box), box.root / "gate"
+    job = nvjitlink.link(box.write("a.ptx", nvjitlink.ptx(value=1)), way="file")
+    # The step's lock is taken once the key is known, and before the library is called.
+    pause = {"FAULT_CALLS": ",flock,", "FAULT_PATH": ".lock", "FAULT_ACTION": f"gate={gate}"}
+    process = client.start(job, env={"LD_PRELOAD": fault_library, **pause})
+    wait_until(gate.with_suffix(".reached").exists)
+    box.write("a.ptx", nvjitlink.ptx(value=2))
+    gate.touch()
+    assert client.report(process)["compiled"]
+    client.misses(job)
+    box.write("a.ptx", nvjitlink.ptx(value=1))
+    client.hits(job)
 
 
 def test_the_driver_waits_for_a_compile_in_another_process(box, cc):
