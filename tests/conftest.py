@@ -1,23 +1,15 @@
-import compileall
-from importlib.util import find_spec
-
 import pytest
 
+from benchmarks._harness import precompile
 from support import nvidia
 from support.box import Box
 from support.compiler import compiler
 from support.nvrtc import Nvrtc
 
-# What the tests' thousands of child processes import most.
-PRECOMPILED = ["gpucache", "platformdirs", "vulkan", "cffi", "pycparser", "redis"]
-
 
 def pytest_sessionstart(session):
-    """Under PYTHONDONTWRITEBYTECODE each child would compile these anew, which is a third of a
-    command's time."""
     if not hasattr(session.config, "workerinput"):
-        for package in filter(None, map(find_spec, PRECOMPILED)):
-            compileall.compile_dir(package.submodule_search_locations[0], quiet=2)
+        precompile()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The driver's JIT and OpenCL, against a double."""
 
+import shutil
 import sys
 
 import pytest
@@ -171,3 +172,8 @@ def test_a_frame_that_breaks_under_a_good_checksum_is_compiled_again_and_replace
     file.write_bytes(data + xxhash.xxh3_128_digest(data))
     driver.misses(LARGE)
     driver.hits(LARGE)
+
+
+def test_the_same_driver_hits_under_the_bare_name_that_a_container_gives_it(box, driver):
+    driver.misses(module())
+    driver.hits(module(), library=shutil.copy(driver.library, box.work / "libcuda.so.1"))

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks import _page
-from benchmarks._harness import Bench, Row
+from benchmarks._harness import Bench, Row, precompile
 
 
 def machine() -> str:
@@ -64,6 +64,7 @@ def main() -> None:
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
 
+    precompile()
     results = {}
     for name in args.suites or suites:
         with tempfile.TemporaryDirectory(prefix="gpucache-bench-") as scratch:

@@ -1,5 +1,6 @@
 """What the suites share: scratch space, side-by-side timing and the shape of a result."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -8,11 +9,21 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[2]
 GPUCACHE = [sys.executable, "-m", "gpucache"]
 Command = Sequence[str | Path]
+
+
+def precompile() -> None:
+    """Leaves what gpucache imports as pip would. `tools/setup` compiles nothing, and under
+    PYTHONDONTWRITEBYTECODE each child would compile it anew."""
+    for name in ("gpucache", "platformdirs", "redis", "obstore", "vulkan", "cffi", "pycparser"):
+        spec = find_spec(name)
+        for folder in (spec and spec.submodule_search_locations) or ():
+            compileall.compile_dir(folder, quiet=2)
 
 
 @dataclass

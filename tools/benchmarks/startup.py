@@ -1,6 +1,5 @@
 """What gpucache costs a process that never compiles, and what `gpucache run` costs to start."""
 
-import compileall
 import re
 import subprocess
 import sys
@@ -54,7 +53,6 @@ def _lean_install(bench: Bench) -> tuple[Path, Path]:
         assert spec and spec.origin
         source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         (site / source.name).symlink_to(source)
-        compileall.compile_dir(source, quiet=2)
     script = venv / "bin/gpucache"
     script.write_text("import re\nimport sys\nfrom gpucache.cli import main\nsys.exit(main())\n")
     return venv / "bin/python", script

@@ -90,7 +90,8 @@ static look_up *start_look_up(driver *d, const char *name) {
     snprintf(last->name, sizeof last->name, "%s", name);
     gc_ticket_init(&last->ticket, guest_config(), d->api);
     gc_describe(&last->ticket, "driver", version);
-    gc_input_digest(&last->ticket.inputs, "driver", gc_hash(gc_span_text(build_id)), version);
+    /* Not the version: it comes from the file's name, which container runtimes change. */
+    gc_input_digest(&last->ticket.inputs, "driver", gc_hash(gc_span_text(build_id)), NULL);
     /* The name is the driver's own hash of the code, the target and the options. */
     gc_input_text(&last->ticket.inputs, "code", name, GC_IN_KEY);
     return last;
