@@ -1,5 +1,6 @@
 #include "bytes.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,8 +11,9 @@
 #endif
 /* malloc has smaller blocks in memory that is mostly there already. */
 #define MIN_PREFAULT (128 << 10)
-/* malloc maps a larger block on its own, so that advice on it reaches none of the app's memory. */
-#define MIN_OWN_MAPPING (32 << 20)
+/* malloc maps a larger block on its own, unless the heap has a hole that large, so that the advice
+ * goes when the block does. */
+#define MIN_HUGE (32 << 20)
 #define HUGE_PAGE (2 << 20)
 
 gc_span gc_span_of(const void *data, size_t size) {
@@ -53,14 +55,21 @@ const char *gc_after(const char *text, const char *prefix) {
 
 static void advise_whole_pages(void *data, size_t size, uintptr_t page, int advice) {
     uintptr_t start = ((uintptr_t)data + page - 1) & -page, end = ((uintptr_t)data + size) & -page;
+    int error = errno;
     madvise((void *)start, end - start, advice);
+    errno = error;
 }
 
 void gc_prefault(void *data, size_t size) {
-    if (size > MIN_OWN_MAPPING)
-        advise_whole_pages(data, size, HUGE_PAGE, MADV_HUGEPAGE);
-    else if (size >= MIN_PREFAULT)
+    if (size >= MIN_PREFAULT)
         advise_whole_pages(data, size, (uintptr_t)getpagesize(), MADV_POPULATE_WRITE);
+}
+
+void gc_prefault_fixed(void *data, size_t size) {
+    if (size > MIN_HUGE)
+        advise_whole_pages(data, size, HUGE_PAGE, MADV_HUGEPAGE);
+    else
+        gc_prefault(data, size);
 }
 
 uint8_t *gc_buf_grow(gc_buf *buf, size_t size) {

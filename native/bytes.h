@@ -39,6 +39,8 @@ const char *gc_after(const char *text, const char *prefix);
 
 /* For new memory that is about to be filled: one call costs half as much as its page faults. */
 void gc_prefault(void *data, size_t size);
+/* The same for a block that won't grow. It may get huge pages, and then realloc would copy it. */
+void gc_prefault_fixed(void *data, size_t size);
 
 /* Adds `size` uninitialised bytes and returns them, or NULL once the buffer has failed. */
 uint8_t *gc_buf_grow(gc_buf *buf, size_t size);

@@ -103,9 +103,10 @@ gc_status gc_entry_inflate(gc_entry *entry) {
     /* The meta moves too, so that the compressed bytes can be given back at once. */
     gc_buf memory = {0};
     size_t size = entry->payload_size;
-    uint8_t *payload = gc_buf_grow_to_fill(&memory, size + entry->meta.size);
+    uint8_t *payload = gc_buf_grow(&memory, size + entry->meta.size);
     if (!payload)
         return GC_FAILED;
+    gc_prefault_fixed(payload, size);
     gc_inflation result = gc_inflate(entry->payload, payload, size);
     if (result != GC_INFLATED || !gc_fields_valid(gc_span_of(payload, size))) {
         gc_buf_free(&memory);

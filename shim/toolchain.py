@@ -4,6 +4,7 @@ import hashlib
 import os
 import shlex
 import subprocess
+import tempfile
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,8 +18,10 @@ OUR_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wno-missing-fiel
 LINK_FLAGS = ["-Wl,--gc-sections", "-Wl,--exclude-libs,ALL", "-Wl,--build-id", "-Wl,-z,noexecstack"]
 # Bound at once, since a hook may run inside the loader, where lazy binding is not safe.
 GUEST_LINK_FLAGS = ["-shared", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,-z,now", "-Wl,-z,relro"]
-# Every child process loads the hook, and pays for each segment and each page that it touches.
-GUEST_LINK_FLAGS += ["-Wl,-z,noseparate-code"]
+# Every child process loads the hook, and pays for each segment. gold has no such flag, and no need.
+FEWER_SEGMENTS = "-Wl,-z,noseparate-code"
+# An app keeps these only if each of its libraries has them, even an empty one.
+CONTROL_FLOW_FLAGS = ("-fcf-protection", "-mbranch-protection")
 ZSTD_FLAGS = ["-DZSTDLIB_VISIBLE=", "-DZSTDERRORLIB_VISIBLE=", "-DZDICTLIB_VISIBLE="]
 ZSTD_FLAGS += ["-DZSTD_TRACE=0"]
 # Only levels above 1 use these.
@@ -63,12 +66,28 @@ class Toolchain:
         """Links a library that is loaded into other people's processes."""
         flags = [*GUEST_LINK_FLAGS, *LINK_FLAGS, f"-Wl,--version-script={version_script}"]
         flags += [*self.extra_flags, *_words("LDFLAGS")]
+        flags += [FEWER_SEGMENTS] if self._linker_takes(FEWER_SEGMENTS) else []
         self._link(output, [*flags, *inputs, "-ldl", "-lpthread"])
 
     def link_gate(self, output: Path, source: Path, guest: str) -> None:
         """Links a library that needs nothing, whatever the flags, and brings in `guest`."""
         flags = ["-shared", "-nostdlib", "-Wl,-z,noexecstack", "-Wl,-z,norelro"]
+        flags += [flag for flag in _words("CFLAGS") if flag.startswith(CONTROL_FLOW_FLAGS)]
         self._link(output, [*flags, f"-Wl,--auxiliary=$ORIGIN/{guest}", str(source)])
+
+    def _linker_takes(self, flag: str) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            command = [
+                *self.cc,
+                *_words("LDFLAGS"),
+                flag,
+                "-shared",
+                "-o",
+                f"{folder}/a",
+                "-xc",
+                "-",
+            ]
+            return not subprocess.run(command, input=b"", capture_output=True).returncode
 
     def _link(self, output: Path, arguments: Sequence[str]) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)

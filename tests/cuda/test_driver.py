@@ -164,14 +164,15 @@ def test_large_ptx_is_one_frame_in_both_the_result_and_the_recipe(box, driver):
     assert ptx.startswith(b".target sm_75") and ptx.endswith(b"// 1599920001\n\0")
 
 
-def test_a_frame_that_breaks_under_a_good_checksum_is_compiled_again_and_replaced(box, driver):
+@pytest.mark.parametrize("flags", [[], ["--read-only"]])
+def test_a_frame_that_breaks_under_a_good_checksum_costs_one_compile(box, driver, flags):
     driver.misses(LARGE)
     file = largest(box, "result")
     data = bytearray(file.read_bytes()[:-16])
     data[-2000:] = bytes(2000)
     file.write_bytes(data + xxhash.xxh3_128_digest(data))
-    driver.misses(LARGE)
-    driver.hits(LARGE)
+    driver.misses(LARGE, flags=flags)
+    driver.hits(LARGE, flags=flags)
 
 
 def test_the_same_driver_hits_under_the_bare_name_that_a_container_gives_it(box, driver):

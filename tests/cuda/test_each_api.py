@@ -163,7 +163,8 @@ def falsify(file):
     """Makes the entry wrong, but well formed."""
     data = file.read_bytes()
     meta_size, size = struct.unpack_from("<II", data, 24)
-    payload = zstandard.decompress(data[36 + meta_size : -16])
+    stored = data[36 + meta_size : -16]
+    payload = zstandard.decompress(stored) if data[7] else stored
     wrong = payload.replace(b"sm_80", b"sm_81").replace(b"ELF", b"ELK")
     body = data[:7] + b"\0" + data[8:32] + struct.pack("<I", size) + data[36:][:meta_size] + wrong
     file.write_bytes(body + xxhash.xxh3_128_digest(body))

@@ -96,7 +96,8 @@ def test_the_agent_serves_no_other_user_whatever_its_sockets_mode(fleet):
     get = b"\x2a\0\1\1\0\0" + bytes.fromhex(fleet.names("result")[0].key) + bytes(22)
     script = (
         "import socket, contextlib; s = socket.socket(socket.AF_UNIX); s.connect('sock')\n"
-        f"with contextlib.suppress(ConnectionError): s.send({get!r}); print(s.recv(99).hex())"
+        f"with contextlib.suppress(ConnectionError): s.send({get!r}); "
+        "print(s.recv(99, socket.MSG_WAITALL).hex())"
     )
     assert b"GPUC".hex() in host.call(sys.executable, "-c", script).stdout
     served = b"GPUC".hex() in host.call(*as_stranger(sys.executable, "-c", script)).stdout

@@ -89,8 +89,10 @@ def row_with_targets(
 def _miss_target(bench: Bench, command: Command, seconds: dict[str, float | None]) -> Target:
     """A miss may cost 3% + 3 ms over the bare compile."""
     bare, miss = seconds["bare"] or 0, seconds["miss"] or 0
-    extra = miss - bare if bare < 1 else bare * (_miss_over_bare(bench, command) - 1)
-    return Target("miss over bare", extra * 1e3, bare * 30 + 3, unit=" ms")
+    what, extra = "miss over bare", miss - bare
+    if bare >= 1:
+        what, extra = f"{what}, in CPU time", bare * (_miss_over_bare(bench, command) - 1)
+    return Target(what, extra * 1e3, bare * 30 + 3, unit=" ms")
 
 
 def _miss_over_bare(bench: Bench, command: Command) -> float:

@@ -191,12 +191,15 @@ FILE *stream_look_up(driver *d, const char *name, const char *path, bool may_wai
     if (!last)
         return fopen(path, "rb");
     FILE *file = NULL;
-    bool found = gc_begin(&last->ticket, GC_STREAMED | GC_NO_LOCK | GC_LOCAL_ONLY);
+    /* A frame that breaks midway makes the driver compile, and we store that in its place. Where we
+     * can't, it must show at once, or it would hide the user's own cache for good. */
+    unsigned streamed = guest_config()->read_only ? 0 : GC_STREAMED;
+    bool found = gc_begin(&last->ticket, streamed | GC_NO_LOCK | GC_LOCAL_ONLY);
     if (!found && (file = take_in(last, path)))
         return file;
     /* A damaged entry has been reported, and a second look would report it again. */
     if (!found && !strcmp(last->ticket.miss.reason, GC_REASON("not-found")))
-        found = gc_begin(&last->ticket, GC_STREAMED | (may_wait ? GC_LEASE : GC_NO_LOCK));
+        found = gc_begin(&last->ticket, streamed | (may_wait ? GC_LEASE : GC_NO_LOCK));
     file = found ? serve(last) : NULL;
     keep_last(last);
     return file;
@@ -204,7 +207,9 @@ FILE *stream_look_up(driver *d, const char *name, const char *path, bool may_wai
 
 static ssize_t write_sink(void *cookie, const char *data, size_t size) {
     sink *written = cookie;
+    int error = errno;
     gc_buf_put(&written->bytes, data, size);
+    errno = error;
     if (written->own)
         fwrite(data, 1, size, written->own);
     return (ssize_t)size;

@@ -69,7 +69,7 @@ static bool is_beside(builtins *wanted, const hook_library *library) {
     return slash && is_in_folder(wanted, library->path, (size_t)(slash - library->path));
 }
 
-/* Other threads may be reading the old text, so it stays. It changes only if the file does. */
+/* Other threads may be reading the old text, so it stays. Only reloading NVRTC makes another. */
 static void remember(hook_library *library, const char *hex) {
     const char *known = library->companion_id;
     if (!known || strcmp(known, hex))
