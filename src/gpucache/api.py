@@ -5,14 +5,16 @@ import os
 from collections.abc import Iterator
 from datetime import timedelta
 
-from gpucache import entries, integrity, quantities, removal, stats
-from gpucache.entries import Entry
+from gpucache import quantities
 from gpucache.errors import Error, UsageError
-from gpucache.filters import Filters
-from gpucache.integrity import Verification
-from gpucache.removal import Removal
+from gpucache.manage import integrity, removal
+from gpucache.manage.integrity import Verification
+from gpucache.manage.removal import Removal
 from gpucache.settings import Settings
-from gpucache.stats import Stats
+from gpucache.store import entries, stats
+from gpucache.store.entries import Entry
+from gpucache.store.filters import Filters
+from gpucache.store.stats import Stats
 from gpucache.tuning import tables
 from gpucache.tuning.tuner import Tuned, Tuner
 

@@ -33,7 +33,7 @@ def test_an_app_that_does_not_use_the_gpu_never_loads_the_driver(box, driver):
     ("soname", "api"), [("libcuda.so.1", "cuda-jit"), ("libnvidia-opencl.so.1", "opencl")]
 )
 def test_an_entry_names_its_kernel_driver_and_target(box, cc, soname, api):
-    from gpucache import entries
+    from gpucache.store import entries
 
     driver = Driver(box, cc, soname=soname)
     driver.misses(module("gravity"))

@@ -12,8 +12,8 @@ import xxhash
 
 from faults.test_damage import FAILURES
 from faults.test_users import as_user, unprivileged
-from gpucache import entries, journal
 from gpucache._core import lib
+from gpucache.store import entries, journal
 from support.apps import APPS
 from support.box import GPUCACHE, finish
 

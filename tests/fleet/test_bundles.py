@@ -10,14 +10,15 @@ from types import SimpleNamespace
 import pytest
 import xxhash
 
-from gpucache import Store, entries
+from gpucache import Store
 from gpucache.errors import Error
-from gpucache.filters import Filters
 from gpucache.remote import bundle, kinds
 from gpucache.remote.local import Local
 from gpucache.remote.records import Name, Record
 from gpucache.remote.selection import select
 from gpucache.remote.sync import Sync
+from gpucache.store import entries
+from gpucache.store.filters import Filters
 from support.box import GPUCACHE
 from support.core import Core
 from support.fleet import on

@@ -126,9 +126,10 @@ def test_r2_an_answer_that_breaks_off_is_a_miss_and_is_replaced(fleet):
 
 @on("folder")
 def test_an_entry_with_sound_checksums_and_bad_content_is_a_miss(fleet):
-    from gpucache import _native, entries
+    from gpucache import _native
     from gpucache._core import lib
     from gpucache.remote import records
+    from gpucache.store import entries
 
     def spoil(data):
         (record,) = records.unpack(data)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from gpucache import entries, remote
+from gpucache import remote
 from gpucache.errors import Error
 from gpucache.remote import agent, invalidations, records
 from gpucache.remote.invalidations import LIST
@@ -12,6 +12,7 @@ from gpucache.remote.link import Link
 from gpucache.remote.local import Local
 from gpucache.remote.records import Name, Record
 from gpucache.remote.sync import Sync
+from gpucache.store import entries
 from support.box import wait_until
 from support.fleet import on
 

@@ -4,9 +4,10 @@ import stat
 
 import pytest
 
-from gpucache import entries, remote
+from gpucache import remote
 from gpucache.errors import Error
 from gpucache.remote import records
+from gpucache.store import entries
 from support.fleet import on
 
 

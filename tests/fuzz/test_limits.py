@@ -8,9 +8,9 @@ import pytest
 import xxhash
 import zstandard
 
-from gpucache import entries
 from gpucache._core import lib
 from gpucache.remote import records
+from gpucache.store import entries
 from support.fleet import STAND_IN, Host, report
 
 MEMORY, CPU_SECONDS = 150 << 20, 10

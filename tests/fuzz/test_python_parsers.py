@@ -11,11 +11,12 @@ from contextlib import suppress
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gpucache import _native, entries
+from gpucache import _native
 from gpucache._core import lib
 from gpucache.remote import bundle, kinds, profiles, records
 from gpucache.remote.records import Damaged, Name, Record
 from gpucache.remote.server import Reply, Server
+from gpucache.store import entries
 from support.apps import APPS
 from support.examples import examples
 

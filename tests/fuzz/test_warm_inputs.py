@@ -12,9 +12,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fuzz.test_python_parsers import NUMBERS, bundled, spliced
-from gpucache import Tuner, _native, devices, entries, kept, labels
+from gpucache import Tuner, _native, devices
 from gpucache.remote import kinds
 from gpucache.remote.records import Name, Record
+from gpucache.store import entries, kept, labels
 from gpucache.tuning import tables
 from gpucache.warm import REASONS, compilers
 from support import nvidia

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from gpucache import entries, journal
+from gpucache.store import entries, journal
 from support.box import EXAMPLES, TESTS
 
 

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from gpucache import devices, entries
+from gpucache import devices
+from gpucache.store import entries
 from support.box import EXAMPLES
 from support.warm import recipes_alone, warm
 

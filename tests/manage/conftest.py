@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from gpucache import entries
 from gpucache.settings import Settings
+from gpucache.store import entries
 from support.box import GPUCACHE
 
 

@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 import gpucache
-from gpucache import cli, journal, stats
+from gpucache import cli
+from gpucache.store import journal, stats
 from support.box import GPUCACHE, REPO
 
 

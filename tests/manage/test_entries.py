@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpucache import entries
 from gpucache.errors import Error
-from gpucache.filters import Filters
 from gpucache.settings import Settings
+from gpucache.store import entries
+from gpucache.store.filters import Filters
 from support.nvrtc import including
 
 JOB = including("v.h", options=["-I."])

@@ -15,7 +15,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
-from gpucache import Store, entries, journal
+from gpucache import Store
+from gpucache.store import entries, journal
 from support.apps import APPS
 from support.box import GPUCACHE, Box
 from support.compiler import compiler

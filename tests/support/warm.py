@@ -2,8 +2,8 @@
 
 import json
 
-from gpucache import entries
 from gpucache.remote import bundle
+from gpucache.store import entries
 
 
 def warm(box, *words, **options):

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from gpucache import journal
+from gpucache.store import journal
 from support.core import Core
 
 

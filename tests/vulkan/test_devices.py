@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from gpucache import devices, entries
+from gpucache import devices
 from gpucache.devices.usage import count_entries
 from gpucache.settings import Settings
+from gpucache.store import entries
 from support import vulkan
 from support.vulkan import pipelines
 

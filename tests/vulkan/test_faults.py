@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpucache import entries
+from gpucache.store import entries
 from support import vulkan
 from support.vulkan import pipelines
 

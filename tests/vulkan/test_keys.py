@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from gpucache import entries
 from gpucache._native import fields
+from gpucache.store import entries
 from support import vulkan
 from support.vulkan import pipelines
 

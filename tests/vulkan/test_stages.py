@@ -4,8 +4,8 @@ import struct
 
 import pytest
 
-from gpucache import entries
 from gpucache._native import fields
+from gpucache.store import entries
 from support import vulkan
 
 SOURCES = {

@@ -5,7 +5,8 @@ import json
 import pytest
 import xxhash
 
-from gpucache import Store, Tuner, entries, kept, labels
+from gpucache import Store, Tuner
+from gpucache.store import entries, kept, labels
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from benchmarks._harness import GPUCACHE, Bench, Command, Row, Target
-from gpucache import _native, entries
+from gpucache import _native
 from gpucache._core import ffi, lib
 from gpucache.settings import Settings
+from gpucache.store import entries
 
 SIZES = (10_000, 100_000)
 ROUNDS = 3

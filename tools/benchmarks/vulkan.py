@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks._harness import GPUCACHE, REPO, Bench, Row, Target
-from gpucache import devices, journal
+from gpucache import devices
+from gpucache.store import journal
 
 EXAMPLES = REPO / "examples" / "vulkan"
 NO_DISK_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}

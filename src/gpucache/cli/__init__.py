@@ -14,7 +14,6 @@ from typing import NoReturn
 
 from gpucache import __version__
 from gpucache.errors import Error, UsageError
-from gpucache.text import printable
 
 _EXAMPLES = """examples:
   gpucache run --summary python train.py   cache a program's compiles
@@ -84,6 +83,7 @@ def _dispatch(words: list[str]) -> int:
 def _complain(error: Exception, words: list[str]) -> None:
     """A message may quote any word of the command line, and a URL may hold a password."""
     from gpucache.settings.remote_values import mask_url
+    from gpucache.text import printable
 
     text = str(error)
     for word in sorted((word for word in words if "://" in word), key=len, reverse=True):

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from gpucache import listing
 from gpucache.cli import _output
 from gpucache.cli._output import Column
-from gpucache.entries import Entry
-from gpucache.listing import Group
+from gpucache.manage import listing
+from gpucache.manage.listing import Group
+from gpucache.manage.removal import Removal
 from gpucache.quantities import format_age, format_duration, format_size
-from gpucache.removal import Removal
+from gpucache.store.entries import Entry
 from gpucache.text import counted
 
 # The variants of one program share their first eight digits.

@@ -2,9 +2,9 @@
 
 import argparse
 
-from gpucache import journal
 from gpucache.errors import Error
-from gpucache.filters import FIELDS, Filters
+from gpucache.store import journal
+from gpucache.store.filters import FIELDS, Filters
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 from gpucache.cli import _output
 from gpucache.cli._listing import KEY_DIGITS
 from gpucache.cli._output import Column
-from gpucache.entries import Entry, rfc3339
 from gpucache.errors import Error
+from gpucache.store.entries import Entry, rfc3339
 from gpucache.tuning import tables
 
 

@@ -115,7 +115,7 @@ def _unset(args: argparse.Namespace) -> None:
 
 def _after_change() -> Settings | None:
     """A file with two bad lines is mended one at a time, so the other is no failure here."""
-    from gpucache import layer
+    from gpucache.launch import layer
 
     try:
         layer.refresh()

@@ -9,12 +9,13 @@ import argparse
 import dataclasses
 from collections.abc import Iterator
 
-from gpucache import explain, journal
+from gpucache import explain
 from gpucache.cli import _options, _output
 from gpucache.cli._listing import KEY_DIGITS
 from gpucache.errors import Error
 from gpucache.quantities import format_duration
 from gpucache.settings import Settings
+from gpucache.store import journal
 from gpucache.text import counted, some
 
 _TITLES = {"miss": "Misses", "bypass": "Bypassed", "error": "Errors"}

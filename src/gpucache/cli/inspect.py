@@ -12,13 +12,13 @@ import dataclasses
 import shlex
 from collections.abc import Iterator
 
-from gpucache import details, listing
 from gpucache.api import Store
 from gpucache.cli import _listing, _options, _output, _tuning
-from gpucache.entries import Entry, rfc3339
 from gpucache.errors import Error, UsageError
-from gpucache.filters import FIELDS, Filters
+from gpucache.manage import details, listing
 from gpucache.quantities import format_duration, format_size
+from gpucache.store.entries import Entry, rfc3339
+from gpucache.store.filters import FIELDS, Filters
 from gpucache.text import counted
 from gpucache.tuning import tables
 

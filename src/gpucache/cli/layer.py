@@ -10,8 +10,8 @@ import argparse
 import dataclasses
 import json
 
-from gpucache import layer
 from gpucache.cli import _options
+from gpucache.launch import layer
 from gpucache.text import printable
 
 

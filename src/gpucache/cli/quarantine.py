@@ -10,13 +10,14 @@ examples:
 
 import argparse
 
-from gpucache import labels, quarantine
 from gpucache.cli import _options, _output
 from gpucache.cli._listing import KEY_DIGITS
 from gpucache.cli._output import Column
 from gpucache.errors import Error
-from gpucache.labels import Label
+from gpucache.manage import quarantine
 from gpucache.settings import Settings
+from gpucache.store import labels
+from gpucache.store.labels import Label
 
 _KEYS = {
     "add": ("label an entry or a candidate", "a key from 'gpucache inspect', or the start of it"),

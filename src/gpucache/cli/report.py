@@ -9,9 +9,9 @@ examples:
 import argparse
 import sys
 
-from gpucache import journal
 from gpucache.api import Store
 from gpucache.cli import _options, _output
+from gpucache.store import journal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

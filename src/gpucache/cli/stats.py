@@ -8,11 +8,12 @@ import argparse
 import dataclasses
 import json
 
-from gpucache import reasons, stats
+from gpucache import reasons
 from gpucache.cli import _options
 from gpucache.errors import UsageError
 from gpucache.quantities import format_duration, format_size
 from gpucache.settings import Settings
+from gpucache.store import stats
 from gpucache.text import counted, printable
 
 

@@ -2,14 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
-
-from gpucache.children import how_it_ended, wait_or_kill
 
 # Long enough for the first cuInit on a machine with many cards.
 TIMEOUT = 30.0
@@ -37,6 +37,22 @@ def ask(module: str, environ: Mapping[str, str] | None = None, timeout: float = 
     if "failure" in reply:
         raise NoAnswer(reply["failure"])
     return reply["answer"]
+
+
+def wait_or_kill(process: subprocess.Popen[bytes], timeout: float) -> int | None:
+    """Its exit code, or None if it had to be killed."""
+    try:
+        return process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        # A process that is stuck in a driver may outlive even that.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        return None
+
+
+def how_it_ended(code: int) -> str | None:
+    return signal.strsignal(-code) if code < 0 else f"exit code {code}"
 
 
 def serve(module: str) -> None:

@@ -4,7 +4,7 @@ import ctypes
 from pathlib import Path
 
 from gpucache.devices.child import NoAnswer
-from gpucache.layer import LIBRARY, NAME
+from gpucache.launch.layer import LIBRARY, NAME
 
 _LAYER_PROPERTIES_SIZE = 520  # the name comes first
 _INSTANCE_CREATE_INFO = 1

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gpucache import entries
 from gpucache.devices import Device
+from gpucache.store import entries
 
 
 def count_entries(root: str, devices: Sequence[Device]) -> list[int]:

@@ -4,14 +4,15 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 
-from gpucache import _native, layer, places, remote, stats
+from gpucache import _native, places, remote
 from gpucache._core import ffi, lib
 from gpucache.doctor.finding import Finding
 from gpucache.errors import Error
-from gpucache.launch import environment
+from gpucache.launch import environment, layer
 from gpucache.quantities import format_size
 from gpucache.settings import DEFAULT, Settings
 from gpucache.settings.table import URL
+from gpucache.store import stats
 from gpucache.text import counted
 
 _TRIAL_WRITE = 256 << 10

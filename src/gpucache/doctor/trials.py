@@ -8,8 +8,8 @@ import sys
 import tempfile
 from typing import Any
 
-from gpucache import journal, reasons, stats
-from gpucache.children import how_it_ended, wait_or_kill
+from gpucache import reasons
+from gpucache.devices.child import how_it_ended, wait_or_kill
 from gpucache.doctor import checks, clients
 from gpucache.doctor.finding import Finding
 from gpucache.errors import Error
@@ -17,6 +17,7 @@ from gpucache.launch import environment
 from gpucache.quantities import format_duration
 from gpucache.settings import DEFAULT, Settings
 from gpucache.settings.table import FLAG, SETTINGS
+from gpucache.store import journal, stats
 
 APIS = list(clients.CLIENTS)
 # Long enough for the first cuInit on a machine with many cards.

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gpucache import entries, journal, quarantine, reasons, stats
+from gpucache import reasons
 from gpucache.errors import Error
 from gpucache.explain.causes import Cause, Detective
-from gpucache.journal import Event
+from gpucache.manage import quarantine
 from gpucache.settings import Settings
+from gpucache.store import entries, journal, stats
+from gpucache.store.journal import Event
 
 _OUT_OF_SIGHT = [
     "The program compiled nothing: it ships binaries for this GPU, or its framework's own cache "

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpucache import entries, inputs, reasons
-from gpucache.entries import Entry
+from gpucache import reasons
 from gpucache.explain import differences
-from gpucache.journal import Event
+from gpucache.store import entries, inputs
+from gpucache.store.entries import Entry
+from gpucache.store.journal import Event
 from gpucache.text import some
 
 _FILE_REASONS = {

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from gpucache.entries import Entry
-from gpucache.inputs import Dependency, Input
+from gpucache.store.entries import Entry
+from gpucache.store.inputs import Dependency, Input
 
 # The inputs that are the program itself. Two compiles that share one are variants of each other.
 CODE = {

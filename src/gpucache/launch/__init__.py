@@ -1,1 +1,1 @@
-"""Starts an app with the cache on."""
+"""Turns the cache on: for one app, for a shell, or for a user's Vulkan apps."""

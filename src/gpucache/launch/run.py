@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import NoReturn
 
-from gpucache import journal
 from gpucache.launch import environment
 from gpucache.launch.execute import execute
 from gpucache.settings import Settings
+from gpucache.store import journal
 
 
 def run(command: Sequence[str], settings: Settings, summary: bool) -> NoReturn:

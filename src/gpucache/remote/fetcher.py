@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
-from gpucache import entries
 from gpucache._core import lib
 from gpucache.errors import Error
 from gpucache.remote import kinds, profiles
@@ -15,6 +14,7 @@ from gpucache.remote.profiles import MAX_ITEMS, Item, Profile
 from gpucache.remote.records import Name, Record
 from gpucache.remote.server import Reply
 from gpucache.remote.workers import Workers
+from gpucache.store import entries
 
 _BATCH_BYTES = 4 << 20
 _BYTES_IN_FLIGHT = 256 << 20

@@ -9,12 +9,13 @@ latest keys, which every agent reads as it starts, has hosts drop the copies tha
 import time
 from collections.abc import Sequence
 
-from gpucache import entries, progress
+from gpucache import progress
 from gpucache.errors import Error
 from gpucache.remote.client import CLOCK_SKEW_NS, Found, Remote, horizon, in_force
 from gpucache.remote.local import Local
 from gpucache.remote.records import NO_KEY, Name, Record
 from gpucache.remote.workers import in_parallel, within
+from gpucache.store import entries
 from gpucache.tuning import tables
 
 LIST = Name("invalidated", NO_KEY)

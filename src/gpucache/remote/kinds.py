@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
-from gpucache import _native, entries, kept, labels
+from gpucache import _native
 from gpucache._core import ffi, lib
 from gpucache.remote.records import Damaged, Record
+from gpucache.store import entries, kept, labels
 from gpucache.tuning import tables
 
 

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
-from gpucache import _native, entries, kept
+from gpucache import _native
 from gpucache._core import ffi, lib
 from gpucache.errors import Error
 from gpucache.remote import kinds
 from gpucache.remote.kinds import KINDS
 from gpucache.remote.records import Name, Record
+from gpucache.store import entries, kept
 
 # Caps are checked after this share of them has been written, or sooner.
 _OVERSHOOT = 256

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from gpucache import entries, journal
 from gpucache.errors import Error
-from gpucache.filters import Filters
 from gpucache.remote.local import Local
 from gpucache.remote.records import NO_KEY, Name
 from gpucache.settings import Settings
+from gpucache.store import entries, journal
+from gpucache.store.filters import Filters
 from gpucache.tuning import tables
 
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from gpucache import entries
 from gpucache._core import lib
 from gpucache.errors import Error
 from gpucache.remote.records import NO_KEY, Name
 from gpucache.remote.workers import Workers
+from gpucache.store import entries
 
 _HEAD = struct.Struct("<HBBBB16s16s")
 _REPLY = struct.Struct("<BQI")

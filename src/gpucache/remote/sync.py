@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from gpucache import entries, progress
+from gpucache import progress
 from gpucache.errors import Error
 from gpucache.remote import invalidations, kinds
 from gpucache.remote.client import Found, Remote
@@ -12,6 +12,7 @@ from gpucache.remote.link import record_error
 from gpucache.remote.local import Local
 from gpucache.remote.records import Name
 from gpucache.remote.workers import in_parallel, within
+from gpucache.store import entries
 
 _WIDTH = 16
 _PAGE = 1000

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 
-from gpucache import __version__, explain, journal, listing
+from gpucache import __version__, explain
 from gpucache.api import Store
-from gpucache.entries import Entry, rfc3339
+from gpucache.manage import listing
 from gpucache.quantities import format_duration, format_size
 from gpucache.report import timeline
 from gpucache.report.markup import Content, Markup, tag
+from gpucache.store import journal
+from gpucache.store.entries import Entry, rfc3339
 from gpucache.text import counted, some
 
 _ROWS = 15

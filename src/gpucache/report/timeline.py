@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from gpucache.journal import Event
 from gpucache.quantities import format_duration
 from gpucache.report.markup import Markup, tag
+from gpucache.store.journal import Event
 from gpucache.text import counted
 
 _ROWS = 16

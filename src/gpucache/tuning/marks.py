@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from gpucache import entries, kept, labels
 from gpucache._core import lib
-from gpucache.labels import Label
+from gpucache.store import entries, kept, labels
+from gpucache.store.labels import Label
 
 KIND = "running"
 FREE, BUSY, DIED = "free", "busy", "died"

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from gpucache import entries, kept
 from gpucache._native import pack_fields
-from gpucache.entries import Contents, Entry
-from gpucache.labels import Label
+from gpucache.store import entries, kept
+from gpucache.store.entries import Contents, Entry
+from gpucache.store.labels import Label
 
 KIND = "tuning"
 Row = tuple[float | None, str, int]

@@ -15,9 +15,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from gpucache import kept, labels
 from gpucache.errors import Error, UsageError
 from gpucache.settings import Settings
+from gpucache.store import kept, labels
 from gpucache.text import printable
 from gpucache.tuning import card, marks, tables
 from gpucache.tuning.tables import Row, Table

@@ -5,12 +5,13 @@ from functools import partial
 from io import BytesIO
 from typing import IO
 
-from gpucache import entries, labels, progress
+from gpucache import progress
 from gpucache.errors import Error
 from gpucache.remote import bundle
 from gpucache.remote.records import Damaged, Record
 from gpucache.remote.trust import Trust
 from gpucache.settings import Settings
+from gpucache.store import entries, labels
 from gpucache.warm import recipes
 from gpucache.warm.recipes import Recipe, Shelf
 

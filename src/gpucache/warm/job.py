@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gpucache import entries
 from gpucache._native import Fields
 from gpucache.devices import Device
-from gpucache.labels import Label
+from gpucache.store import entries
+from gpucache.store.labels import Label
 from gpucache.warm import Skip, recipes, retarget
 from gpucache.warm.recipes import Recipe
 

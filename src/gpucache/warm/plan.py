@@ -5,7 +5,7 @@ from functools import cached_property
 
 from gpucache import devices
 from gpucache.devices import Device
-from gpucache.filters import architecture
+from gpucache.store.filters import architecture
 from gpucache.warm import Skip, recipes
 from gpucache.warm.job import Job
 from gpucache.warm.recipes import COMPILERS, Recipe, Shelf

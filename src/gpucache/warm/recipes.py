@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from gpucache import _native, entries, kept
+from gpucache import _native
 from gpucache._native import Fields
-from gpucache.entries import Contents
-from gpucache.filters import architecture
-from gpucache.labels import Label
+from gpucache.store import entries, kept
+from gpucache.store.entries import Contents
+from gpucache.store.filters import architecture
+from gpucache.store.labels import Label
 
 COMPILERS = ("nvrtc", "nvvm", "nvjitlink")
 _BULKY = {"source", "header", "module", "lazy-module", "input", "ptx", "spirv"}

@@ -3,7 +3,7 @@
 import re
 
 from gpucache._native import Fields
-from gpucache.filters import architecture
+from gpucache.store.filters import architecture
 
 NATIVE = "native"
 _TARGET = re.compile(r"(?:sm_?|compute_)?(\d{2,3}[af]?)", re.ASCII)

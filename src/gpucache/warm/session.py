@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from gpucache import entries, labels, progress
+from gpucache import progress
 from gpucache.errors import Error, UsageError
-from gpucache.filters import Filters
 from gpucache.settings import Settings
+from gpucache.store import entries, labels
+from gpucache.store.filters import Filters
 from gpucache.warm import Skip, headers, plan, recipes, retarget, safety
 from gpucache.warm.compilers import Compilers
 from gpucache.warm.job import Job

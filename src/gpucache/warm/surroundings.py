@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from gpucache import kept
 from gpucache.launch import environment, serve
 from gpucache.settings import Settings
+from gpucache.store import kept
 
 _DROPPED = ("GPUCACHE_LOG", "GPUCACHE_VULKAN_DISABLE", "CUDA_CACHE_DISABLE")
 _FORCED = {

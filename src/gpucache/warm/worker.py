@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from gpucache import journal
 from gpucache._native import Fields
+from gpucache.store import journal
 from gpucache.warm.job import Job
 
 # The variables that are part of a compile's key; see shim/cuda/environment.c.

@@ -8,8 +8,8 @@ import sys
 
 from app import Device, ffi, keep, make, names, new, results, vk
 
-from gpucache import entries
 from gpucache._native import fields
+from gpucache.store import entries
 
 
 def words(value):

@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gpucache import _native, journal
+from gpucache import _native
 from gpucache._core import ffi, lib
 from gpucache.errors import Error
+from gpucache.store import journal
 
 _COUNTERS = {"hit": "hits", "miss": "misses", "bypass": "bypassed", "error": "errors"}
 # The totals when `stats --zero` last ran. The journal itself stays, for looking into past runs.

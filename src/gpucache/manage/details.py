@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from gpucache import entries, inputs
 from gpucache._native import Fields
-from gpucache.entries import Entry
 from gpucache.errors import Error
+from gpucache.store import entries, inputs
+from gpucache.store.entries import Entry
 
 # Fields that describe a call or its outputs, and are no output themselves.
 _NOT_OUTPUTS = ("status", "pch-status", "name-expression", "lowered-name", "file-paths", "variants")

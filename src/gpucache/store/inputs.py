@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpucache import _native, entries
+from gpucache import _native
 from gpucache._core import ffi, lib
-from gpucache.entries import Entry
+from gpucache.store import entries
+from gpucache.store.entries import Entry
 
 _STATES = {
     lib.GC_DEP_MISSING: "missing",

@@ -4,8 +4,8 @@ import os
 from functools import cached_property
 
 from gpucache import devices
-from gpucache.entries import Entry
-from gpucache.filters import architecture
+from gpucache.store.entries import Entry
+from gpucache.store.filters import architecture
 
 _KIND_OF_API = {"vulkan": "vulkan", "cuda-jit": "cuda", "opencl": "cuda"}
 _KIND_NAMES = {"vulkan": "Vulkan", "cuda": "CUDA driver"}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from gpucache.text import some
 
 if TYPE_CHECKING:
-    from gpucache.entries import Entry
+    from gpucache.store.entries import Entry
 
 FIELDS = {
     "api": "nvrtc, nvjitlink, nvvm, cuda-jit, opencl, vulkan or tuning",

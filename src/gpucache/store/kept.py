@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from gpucache import _native, entries
+from gpucache import _native
 from gpucache._core import ffi, lib
-from gpucache.entries import Contents
 from gpucache.errors import Error
+from gpucache.store import entries
+from gpucache.store.entries import Contents
 
 # A holder needs a millisecond. Past this it is stopped or stuck, and we go on without the lock.
 _LOCK_PATIENCE = 5.0

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from gpucache import entries, kept
-from gpucache.entries import Contents
+from gpucache.store import entries, kept
+from gpucache.store.entries import Contents
 
 KIND = "label"
 REMOVED = "removed"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from gpucache.entries import Entry, rfc3339
-from gpucache.filters import FIELDS
+from gpucache.store.entries import Entry, rfc3339
+from gpucache.store.filters import FIELDS
 
 # Each order's attribute. These come largest or latest first, and the texts in the alphabet's order.
 _MEASURES = {"last-used": "last_used", "size": "size", "compile-time": "compile_seconds"}

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from gpucache import _native, entries, labels
+from gpucache import _native
 from gpucache.errors import Error, UsageError
-from gpucache.journal import Event
-from gpucache.labels import Label
 from gpucache.settings import Settings
+from gpucache.store import entries, labels
+from gpucache.store.journal import Event
+from gpucache.store.labels import Label
 from gpucache.tuning import marks, tables
 from gpucache.warm import recipes
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from gpucache import entries
-from gpucache.entries import Entry
-from gpucache.filters import Filters
-from gpucache.stale import Judge
+from gpucache.manage.stale import Judge
+from gpucache.store import entries
+from gpucache.store.entries import Entry
+from gpucache.store.filters import Filters
 from gpucache.tuning import tables
 
 _SHARED = ("result", "step", tables.KIND)

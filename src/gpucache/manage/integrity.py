@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpucache import _native, entries, kept, labels
+from gpucache import _native
 from gpucache._core import ffi, lib
 from gpucache.errors import Error
+from gpucache.store import entries, kept, labels
 from gpucache.tuning import tables
 
 _KEPT: dict[str, kept.Decoder] = {labels.KIND: labels.decode, tables.KIND: tables.decode}
