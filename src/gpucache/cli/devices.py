@@ -8,10 +8,9 @@ example:
 
 import argparse
 import dataclasses
-import json
 
 from gpucache import devices
-from gpucache.cli import _options
+from gpucache.cli import _options, _output
 from gpucache.devices.usage import count_entries
 from gpucache.settings import Settings
 from gpucache.text import printable
@@ -26,7 +25,7 @@ def execute(args: argparse.Namespace) -> int:
     counted = list(zip(found.devices, count_entries(root, found.devices), strict=True))
     if args.json:
         listed = [{**dataclasses.asdict(device), "entries": count} for device, count in counted]
-        print(json.dumps({"devices": listed, "failures": found.failures}, indent=2))
+        _output.document({"devices": listed, "failures": found.failures})
         return 0
     blocks = [_lines(device, count) for device, count in counted]
     for kind in devices.KINDS:

@@ -15,8 +15,8 @@ from gpucache.cli._listing import KEY_DIGITS
 from gpucache.errors import Error
 from gpucache.quantities import format_duration
 from gpucache.settings import Settings
-from gpucache.store import journal
-from gpucache.text import counted, some
+from gpucache.store import journal, stats
+from gpucache.text import some
 
 _TITLES = {"miss": "Misses", "bypass": "Bypassed", "error": "Errors"}
 
@@ -50,7 +50,6 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _lines(found: explain.Explanation, whole_run: bool) -> Iterator[str]:
-    counts = found.counts
     title = f"Run {found.run}" if found.run else "Outside any named run"
     title += f" ({found.program})" if found.program else ""
     if found.likely_causes:
@@ -59,9 +58,7 @@ def _lines(found: explain.Explanation, whole_run: bool) -> Iterator[str]:
             yield from _output.hanging("  - ", cause)
         yield from ("", "'gpucache doctor' tries each API on this machine.")
         return
-    tally = f"{counted(counts.hits, 'hit')}, {counted(counts.misses, 'miss', 'misses')}, "
-    tally += f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}"
-    yield f"{title}: {tally}" if whole_run else title
+    yield f"{title}: {stats.in_words(found.counts)}" if whole_run else title
     for warning in found.warnings:
         yield from _output.hanging("Warning: ", warning)
     if not found.findings:

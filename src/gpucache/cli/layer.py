@@ -8,11 +8,9 @@ examples:
 
 import argparse
 import dataclasses
-import json
 
-from gpucache.cli import _options
+from gpucache.cli import _options, _output
 from gpucache.launch import layer
-from gpucache.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +31,9 @@ def execute(args: argparse.Namespace) -> int:
         return 0
     found = layer.status()
     if args.json:
-        print(json.dumps(dataclasses.asdict(found), indent=2))
+        _output.document(dataclasses.asdict(found))
     else:
-        print("\n".join(map(printable, _lines(found))))
+        _output.lines(_lines(found))
     return 1 if found.problems else 0
 
 

@@ -6,15 +6,14 @@ examples:
 
 import argparse
 import dataclasses
-import json
 
 from gpucache import reasons
-from gpucache.cli import _options
+from gpucache.cli import _options, _output
 from gpucache.errors import UsageError
 from gpucache.quantities import format_duration, format_size
 from gpucache.settings import Settings
 from gpucache.store import stats
-from gpucache.text import counted, printable
+from gpucache.text import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +33,9 @@ def execute(args: argparse.Namespace) -> int:
     found = stats.collect(root, run)
     if args.json:
         caps = {name: settings[name] for name in ("dir", "max_size", "max_files")}
-        print(json.dumps({**dataclasses.asdict(found), "run": run, **caps}, indent=2))
+        _output.document({**dataclasses.asdict(found), "run": run, **caps})
     else:
-        print("\n".join(map(printable, _lines(found, settings, run))))
+        _output.lines(_lines(found, settings, run))
     return 0
 
 

@@ -5,12 +5,11 @@ flat file beside that copy, since the layer reads no TOML."""
 
 import json
 import os
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gpucache import places
+from gpucache import drafts, places
 from gpucache.devices import child
 from gpucache.errors import Error
 from gpucache.settings import Settings, parse
@@ -65,15 +64,9 @@ def _flat_settings() -> bytes:
 
 def _write(path: Path, content: bytes) -> None:
     """Whole or not at all: an app may be starting, or have the old library mapped."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".gpucache-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            os.fchmod(descriptor, 0o644)
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
+    with drafts.replacing(path, 0o600) as file:
+        file.write(content)
+        os.fchmod(file.fileno(), 0o644)
 
 
 def _read(path: Path) -> bytes:

@@ -28,11 +28,7 @@ def summarize(settings: Settings, root: str, run: str, since_ns: int, whole: boo
 def _counts(counts: stats.Stats) -> list[str]:
     if not counts.by_api and not counts.errors:
         return ["no compiles were seen"]
-    lines = [
-        f"{counted(counts.hits, 'hit')}, {counted(counts.misses, 'miss', 'misses')}, "
-        f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}; "
-        f"saved {format_duration(counts.saved_seconds)}"
-    ]
+    lines = [f"{stats.in_words(counts)}; saved {format_duration(counts.saved_seconds)}"]
     origins = counts.reasons["hits"]
     if afar := [f"{origins[n]:,} {text}" for n, text in _ORIGINS.items() if n in origins]:
         lines.append(f"of the hits, {' and '.join(afar)}")

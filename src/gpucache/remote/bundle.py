@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import IO
 
-from gpucache import progress
+from gpucache import drafts, progress
 from gpucache.errors import Error
 from gpucache.remote import kinds, records
 from gpucache.remote.link import record_error
@@ -89,17 +89,11 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
         with open(path, "wb") as file:  # a pipe or a device
             yield file
         return
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".gpucache-{os.urandom(8).hex()}.tmp")
     try:
-        with open(draft, "xb") as file:
+        with drafts.replacing(os.path.realpath(path)) as file:
             yield file
-        os.rename(draft, target)
     except OSError as error:
         raise Error(f"can't write {path}: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)
 
 
 def _make_public(folder: str) -> None:

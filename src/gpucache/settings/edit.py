@@ -3,13 +3,12 @@
 import codecs
 import os
 import stat
-import tempfile
 from contextlib import suppress
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from gpucache import places
+from gpucache import drafts, places
 from gpucache.errors import UsageError
 from gpucache.settings import files, parse
 from gpucache.settings.table import COUNT, DURATION, FLAG, SIZE, Setting
@@ -68,20 +67,14 @@ def _save(path: str, document: tomlkit.TOMLDocument) -> None:
     except UnicodeError:
         raise UsageError("config.toml can hold only UTF-8 text") from None
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".config-")
-    try:
-        with open(handle, "wb") as out:
-            out.write(data)
-            out.flush()
-            os.fchmod(handle, mode)
-            with suppress(OSError):
-                owner = os.stat(path)
-                os.fchown(handle, owner.st_uid, owner.st_gid)
-            os.fsync(handle)
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
+    with drafts.replacing(path, 0o600) as out:
+        out.write(data)
+        out.flush()
+        os.fchmod(out.fileno(), mode)
+        with suppress(OSError):
+            owner = os.stat(path)
+            os.fchown(out.fileno(), owner.st_uid, owner.st_gid)
+        os.fsync(out.fileno())
 
 
 def _new_file_mode(path: str) -> int:

@@ -43,14 +43,19 @@ def dependencies(root: str, entry: Entry) -> list[Dependency]:
 
 def dependency_history(root: str, entry: Entry) -> Iterator[list[Dependency]]:
     """The entry's own dependency set, then those recorded before it for the same inputs."""
-    key = _meta_value(entry, b"manifest")
-    manifest = entries.read(root, "manifest", key.hex()) if len(key) == lib.GC_DIGEST_SIZE else None
     reached = False
+    for result, paths in dependency_sets(root, _meta_value(entry, b"manifest")):
+        reached |= result == entry.key
+        if reached:
+            yield list(_decode(paths))
+
+
+def dependency_sets(root: str, key: bytes) -> Iterator[tuple[str, bytes]]:
+    """The result's key and the encoded paths of each sound set in a manifest, newest first."""
+    manifest = entries.read(root, "manifest", key.hex()) if len(key) == lib.GC_DIGEST_SIZE else None
     for _, sealed in manifest.payload if manifest else ():
         if one := entries.unseal(sealed):
-            reached |= dict(one.meta).get("result", b"").hex() == entry.key
-            if reached:
-                yield list(_decode(dict(one.payload).get("paths", b"")))
+            yield dict(one.meta).get("result", b"").hex(), dict(one.payload).get("paths", b"")
 
 
 def _meta_value(entry: Entry, label: bytes) -> bytes:

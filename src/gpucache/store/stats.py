@@ -9,6 +9,7 @@ from gpucache import _native
 from gpucache._core import ffi, lib
 from gpucache.errors import Error
 from gpucache.store import journal
+from gpucache.text import counted
 
 _COUNTERS = {"hit": "hits", "miss": "misses", "bypass": "bypassed", "error": "errors"}
 # The totals when `stats --zero` last ran. The journal itself stays, for looking into past runs.
@@ -57,6 +58,13 @@ def tally(totals: Iterable[journal.Event]) -> Stats:
             by_reason = stats.reasons[counter]
             by_reason[event.reason] = by_reason.get(event.reason, 0) + event.occurrences
     return stats
+
+
+def in_words(counts: Counts) -> str:
+    return (
+        f"{counted(counts.hits, 'hit')}, {counted(counts.misses, 'miss', 'misses')}, "
+        f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}"
+    )
 
 
 def collect(root: str, run: str | None = None) -> Stats:

@@ -11,6 +11,7 @@ from gpucache._native import Fields
 from gpucache.store import entries, kept
 from gpucache.store.entries import Contents
 from gpucache.store.filters import architecture
+from gpucache.store.inputs import dependency_sets
 from gpucache.store.labels import Label
 
 COMPILERS = ("nvrtc", "nvvm", "nvjitlink")
@@ -144,10 +145,5 @@ class StoreShelf(Shelf):
         return fingerprints(entries.read(self.root, "result", recipe.key))
 
     def paths(self, recipe: Recipe) -> bytes | None:
-        key = recipe.meta.get("manifest", b"")
-        manifest = entries.read(self.root, "manifest", key.hex()) if len(key) == 16 else None
-        for _, sealed in manifest.payload if manifest else ():
-            one = entries.unseal(sealed)
-            if one and dict(one.meta).get("result", b"").hex() == recipe.key:
-                return dict(one.payload).get("paths", b"")
-        return None
+        sets = dependency_sets(self.root, recipe.meta.get("manifest", b""))
+        return next((paths for result, paths in sets if result == recipe.key), None)
