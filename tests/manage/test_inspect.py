@@ -87,6 +87,15 @@ def test_one_entry_is_shown_whole_and_extracted(nvrtc, shelf):
     assert (out / "output.ptx").read_text().rstrip().endswith("}")
 
 
+def test_the_codes_of_getters_are_no_outputs(nvrtc, shelf):
+    nvrtc.cached(program(KERNEL, ["-DVALUE=1"]))
+    key = nvrtc.box.files("result")[0].stem
+    (shown,) = shelf.json("inspect", key, "--extract", "out")
+    assert set(shown["outputs"]) == {"ptx", "cubin"}
+    written = set(os.listdir(nvrtc.box.work / "out"))
+    assert written == {"source.cu", "options.txt", "output.ptx", "output.cubin"}
+
+
 def test_extract_writes_only_new_files_inside_its_folder(box, shelf):
     victim = box.write("victim", "mine")
     names = ["../victim", str(victim), "..", "a/x.h", "b/x.h", "n" * 500, HOSTILE]

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from gpucache import Filters, Store, devices
+from gpucache import Filters, Store, Tuner, devices
 from support.box import GPUCACHE, finish
 from support.nvrtc import including, program
 
@@ -252,3 +252,10 @@ def test_a_removal_that_is_refused_is_an_error(box, shelf, fault_library, words)
     env = {"LD_PRELOAD": fault_library, "FAULT_CALLS": ",unlinkat,", "FAULT_ACTION": "errno=13"}
     assert "Permission denied" in box.gpucache(*words, env=env, code=1).stderr
     assert box.stats()["bytes"] == shelf.bytes_on_disk() > 0
+
+
+def test_prune_names_the_command_that_removes_tuning_results(box, shelf):
+    Tuner(box.store, device="card", driver="1").best("matmul", {}, [1], lambda _: 0.1)
+    assert "'invalidate' removes" in box.gpucache("prune", "--api", "tuning").stderr
+    assert "no entry matches" in box.gpucache("prune", "--name", "other").stderr
+    assert shelf.json("invalidate", "--api", "tuning")["entries"] == 1

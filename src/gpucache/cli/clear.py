@@ -1,6 +1,6 @@
 """Remove every entry.
 
-It asks first on a terminal. The counts and the settings stay.
+It asks first on a terminal. Labels, tuning results, the counts and the settings stay.
 
 example:
   gpucache clear --yes"""

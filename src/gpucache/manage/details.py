@@ -13,7 +13,8 @@ from gpucache.store import entries, inputs
 from gpucache.store.entries import Entry
 
 # Fields that describe a call or its outputs, and are no output themselves.
-_NOT_OUTPUTS = ("status", "pch-status", "name-expression", "lowered-name", "file-paths", "variants")
+_NOT_OUTPUTS = ("status", "name-expression", "lowered-name", "file-paths", "variants")
+_NOT_OUTPUT_ENDINGS = ("-status", ".size", ".null", ".error")
 _CODE = ("source", "header", "input", "module", "lazy-module", "ptx", "spirv")
 _NOT_SHOWN = ("option", "header-name", "compiler", "name-expression")
 _SUFFIX_BY_START = {
@@ -102,7 +103,7 @@ def _outputs(result: Fields) -> Fields:
         _unwrapped(data) if label == "driver-entry" else (label, data)
         for label, data in result
         if label not in _NOT_OUTPUTS
-        and not label.endswith((".size", ".error"))
+        and not label.endswith(_NOT_OUTPUT_ENDINGS)
         and data.strip(b"\0")
     ]
 

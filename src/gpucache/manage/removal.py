@@ -108,7 +108,10 @@ class Remover:
             else:
                 self._spared.append(entry)
         if filters and not matched:
-            self._done.notes.append(filters.no_match())
+            if not tuning and any(map(filters.matches, tables.listed(self._root))):
+                self._done.notes.append("only tuning results match; 'invalidate' removes those")
+            else:
+                self._done.notes.append(filters.no_match())
 
     def _finish(self) -> Removal:
         """A compiler's steps go with its last entry."""
