@@ -1,8 +1,9 @@
 """The few lines that end a run."""
 
-from gpucache import journal, labels, reasons, stats
+from gpucache import reasons
 from gpucache.quantities import format_duration
 from gpucache.settings import Settings
+from gpucache.store import journal, labels, stats
 from gpucache.text import counted, printable
 
 _ORIGINS = {"from-seed": "came from a seed store", "from-remote": "waited for the remote"}
@@ -15,7 +16,7 @@ def summarize(settings: Settings, root: str, run: str, since_ns: int, whole: boo
     counts = stats.tally(journal.totals(root, run, since_ns))
     lines = _counts(counts) if whole else []
     if whole and labels.keys(settings["dir"]):
-        from gpucache import quarantine
+        from gpucache.manage import quarantine
 
         events = (event for event in journal.events(root, run) if event.time_ns >= since_ns)
         lines += [f"warning: {text}" for text in quarantine.warnings(settings["dir"], events)]
@@ -27,11 +28,7 @@ def summarize(settings: Settings, root: str, run: str, since_ns: int, whole: boo
 def _counts(counts: stats.Stats) -> list[str]:
     if not counts.by_api and not counts.errors:
         return ["no compiles were seen"]
-    lines = [
-        f"{counted(counts.hits, 'hit')}, {counted(counts.misses, 'miss', 'misses')}, "
-        f"{counts.bypassed:,} bypassed, {counted(counts.errors, 'error')}; "
-        f"saved {format_duration(counts.saved_seconds)}"
-    ]
+    lines = [f"{stats.in_words(counts)}; saved {format_duration(counts.saved_seconds)}"]
     origins = counts.reasons["hits"]
     if afar := [f"{origins[n]:,} {text}" for n, text in _ORIGINS.items() if n in origins]:
         lines.append(f"of the hits, {' and '.join(afar)}")

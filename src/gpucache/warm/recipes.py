@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from gpucache import _native, entries, kept
+from gpucache import _native
 from gpucache._native import Fields
-from gpucache.entries import Contents
-from gpucache.filters import architecture
-from gpucache.labels import Label
+from gpucache.store import entries, kept
+from gpucache.store.entries import Contents
+from gpucache.store.filters import architecture
+from gpucache.store.inputs import dependency_sets
+from gpucache.store.labels import Label
 
 COMPILERS = ("nvrtc", "nvvm", "nvjitlink")
 _BULKY = {"source", "header", "module", "lazy-module", "input", "ptx", "spirv"}
@@ -143,10 +145,5 @@ class StoreShelf(Shelf):
         return fingerprints(entries.read(self.root, "result", recipe.key))
 
     def paths(self, recipe: Recipe) -> bytes | None:
-        key = recipe.meta.get("manifest", b"")
-        manifest = entries.read(self.root, "manifest", key.hex()) if len(key) == 16 else None
-        for _, sealed in manifest.payload if manifest else ():
-            one = entries.unseal(sealed)
-            if one and dict(one.meta).get("result", b"").hex() == recipe.key:
-                return dict(one.payload).get("paths", b"")
-        return None
+        sets = dependency_sets(self.root, recipe.meta.get("manifest", b""))
+        return next((paths for result, paths in sets if result == recipe.key), None)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from gpucache import entries
-from gpucache.entries import Entry
-from gpucache.filters import Filters
-from gpucache.stale import Judge
+from gpucache.manage.stale import Judge
+from gpucache.store import entries
+from gpucache.store.entries import Entry
+from gpucache.store.filters import Filters
 from gpucache.tuning import tables
 
 _SHARED = ("result", "step", tables.KIND)
@@ -108,7 +108,10 @@ class Remover:
             else:
                 self._spared.append(entry)
         if filters and not matched:
-            self._done.notes.append(filters.no_match())
+            if not tuning and any(map(filters.matches, tables.listed(self._root))):
+                self._done.notes.append("only tuning results match; 'invalidate' removes those")
+            else:
+                self._done.notes.append(filters.no_match())
 
     def _finish(self) -> Removal:
         """A compiler's steps go with its last entry."""
