@@ -34,17 +34,17 @@ def crashing_recipe(box):
     rewrite(box.files("recipe")[0], cut)
 
 
-def once_it_is_read(pipe):
-    """Opens it when the compiler has, which is then past its set-up and waits for more."""
-    opened = []
+def stuck_compiler(process):
+    """Waits until it or a child is in the pipe's open. Opening the other end would free it."""
 
-    def attempt():
+    def stuck():
         with suppress(OSError):
-            opened.append(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK))
-        return opened
+            for pid in (process.pid, *children(process)):
+                if Path(f"/proc/{pid}/wchan").read_text() in ("wait_for_partner", "fifo_open"):
+                    return pid
 
-    wait_until(attempt, 60)
-    return open(opened[0], "wb")
+    wait_until(stuck, 60)
+    return stuck()
 
 
 def children(process):
@@ -86,13 +86,12 @@ def test_it_takes_two_crashes_on_its_own(box, signals, outcome):
     stuck_recipe(box, 0)
     process, pipe = box.start(*GPUCACHE, "warm", "--json"), box.root / "pipe.h"
     for turn in range(signals):
-        with once_it_is_read(pipe):
-            (child,) = children(process)
-            if turn == 1 and signals == 2:
-                pipe.unlink()
-                pipe.write_text("")
-            os.kill(int(child), signal.SIGSEGV)
-            wait_until(lambda pid=child: not os.path.exists(f"/proc/{pid}"))
+        child = stuck_compiler(process)
+        if turn == 1 and signals == 2:
+            pipe.unlink()
+            pipe.write_text("")
+        os.kill(int(child), signal.SIGSEGV)
+        wait_until(lambda pid=child: not os.path.exists(f"/proc/{pid}"))
     report = json.loads(finish(process, None).stdout)
     assert (report["built"], 0, [item["reason"] for item in report["skipped"]]) == outcome
     assert len(labels(box)) == (signals == 3)
@@ -155,9 +154,8 @@ def test_an_app_gets_labelled_work_with_a_warning(box, nvrtc):
 def test_an_apps_death_makes_no_label(box, nvrtc):
     os.mkfifo(box.root / "pipe.h")
     process = nvrtc.start(program(f'#include "{box.root}/pipe.h"\n'))
-    with once_it_is_read(box.root / "pipe.h"):
-        process.send_signal(signal.SIGSEGV)
-        finish(process, -signal.SIGSEGV)
+    os.kill(int(stuck_compiler(process)), signal.SIGSEGV)
+    finish(process, -signal.SIGSEGV)
     assert labels(box) == []
 
 
