@@ -20,7 +20,8 @@ def to_bytes(span_or_buf: Any) -> bytes:
 
 def span(data: bytes) -> Any:
     """A gc_span over `data`, which the caller must keep alive."""
-    return lib.gc_span_of(ffi.from_buffer(data), len(data))
+    # Not gc_span_of: each call into the core gives up the GIL, which is dear among many threads.
+    return ffi.new("gc_span *", [ffi.from_buffer("uint8_t[]", data), len(data)])[0]
 
 
 def array(buf: Any, c_type: str) -> Any:

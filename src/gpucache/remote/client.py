@@ -142,12 +142,14 @@ class Remote:
     def _unpack(name: Name, data: bytes | None) -> list[tuple[Record, bool]]:
         """Each record, and whether this release can use it."""
         found, key = [] if data is None else records.unpack(data), bytes.fromhex(name.key)
+        entry, usable = name.kind in kinds.KINDS, []
         for record in found:
             its_set = record.name.kind == "manifest" and record is not found[0]
-            if record.name != name and not (its_set and kinds.slot_of(record) == key):
+            slot = kinds.slot_of(record) if record.name == name or its_set else None
+            if record.name != name and slot != key:
                 raise Damaged("it belongs under another name")
-        entry = name.kind in kinds.KINDS
-        return [(record, not entry or kinds.slot_of(record) is not None) for record in found]
+            usable.append((record, not entry or slot is not None))
+        return usable
 
     def update(self, name: Name, change: Change, shared: bool = False) -> bool:
         """Reads, changes and writes an object as one step. False if `change` gave None.

@@ -32,8 +32,8 @@ class Fetcher:
         self._workers = Workers(64)
         # Prefetches that have begun, by what an app would ask for. Each gives the size it brought.
         self._begun: dict[Name, Future[int]] = {}
-        # Storing is many short calls into the core. In parallel they only fight over the GIL.
-        self._storing = threading.Lock()
+        # Storing is many short calls into the core. More at once only fight over the GIL.
+        self._storing = threading.Semaphore(4)
 
     def get(self, run: str, name: Name) -> Reply:
         """For an app that is waiting."""

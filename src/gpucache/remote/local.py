@@ -124,7 +124,7 @@ class Local:
 
     def _has(self, record: Record) -> bool:
         if record.name.kind == "manifest":
-            return record.body in self.sets(record.name.key).values()
+            return self.has_file(record.name) and record.body in self.sets(record.name.key).values()
         created_ns = self.created_ns(record.name)
         return created_ns is not None and created_ns >= record.time_ns
 
