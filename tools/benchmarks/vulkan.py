@@ -90,11 +90,14 @@ def _rows(app: App, count: int, home: Path, store: Path, file: Path) -> Iterator
         "driver warm": lambda: app.run(count, home=home),
         "both warm": lambda: _all_cached(app.run(count, store=store, home=home)),
         "driver warm, miss": lambda: app.run(count, store=bench.folder(), home=home),
+        # What the driver takes to fill any cache, which an empty store can't avoid.
+        "driver warm, new cache": lambda: app.run(count, "-c", bench.folder() / "new", home=home),
         "in memory": lambda: _all_cached(app.run(count, "-m", home=home)),
         "from a file": lambda: _all_cached(app.run(count, "-c", file)),
     }
     # What takes milliseconds needs more samples.
-    samples = _take_turns(slow, bench.rounds) | _take_turns(fast, bench.rounds * 3)
+    rounds = bench.rounds * (1 if count > 10 else 5)
+    samples = _take_turns(slow, rounds) | _take_turns(fast, rounds * 3 if count > 10 else rounds)
     time = {name: statistics.median(s.seconds for s in taken) for name, taken in samples.items()}
     yield Row(f"{count} of {len(app.shaders)} pipelines", {**time}, _targets(time, count))
     yield Row(
