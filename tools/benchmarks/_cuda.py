@@ -2,15 +2,13 @@
 
 import functools
 import os
-import statistics
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks._harness import GPUCACHE, REPO, Bench, Command, Row, Target
+from benchmarks._harness import GPUCACHE, LONG, REPO, Bench, Command, Row, Target
 
 WHEELS = Path(sysconfig.get_path("purelib"), "nvidia")
 KERNELS = REPO / "examples/cuda"
@@ -68,7 +66,7 @@ def compare(
             "vendor warm": lambda: timed(command, HOME=vendor_home),
             "first use": lambda: timed(cached, HOME=vendor_home, GPUCACHE_DIR=bench.folder()),
         }
-        if beside["vendor warm"]() < 1:
+        if beside["vendor warm"]() < LONG:
             fast |= beside
         else:
             found |= bench.side_by_side(beside, slow_rounds)
@@ -90,28 +88,14 @@ def _miss_target(bench: Bench, command: Command, seconds: dict[str, float | None
     """A miss may cost 3% + 3 ms over the bare compile."""
     bare, miss = seconds["bare"] or 0, seconds["miss"] or 0
     what, extra = "miss over bare", miss - bare
-    if bare >= 1:
-        what, extra = f"{what}, in CPU time", bare * (_miss_over_bare(bench, command) - 1)
-    return Target(what, extra * 1e3, bare * 30 + 3, unit=" ms")
 
-
-def _miss_over_bare(bench: Bench, command: Command) -> float:
-    """A long compile's time varies by far more than 3% from one run to the next. So the two run at
-    once on one core, where they meet the same slowdowns, and their CPU times are compared."""
-    cores = sorted(os.sched_getaffinity(0))
-
-    def cpu_time(core: int, words: Command) -> float:
+    def cpu_time(launcher: Command) -> float:
         environ = bench.environ(GPUCACHE_DIR=bench.folder(), TIMER_CLOCK="cpu")
-        return float(bench.output(["taskset", "--cpu-list", str(core), *words], environ))
+        return float(bench.output([*launcher, *command], environ))
 
-    def ratio(turn: int) -> float:
-        timed = functools.partial(cpu_time, cores[turn % len(cores)])
-        with ThreadPoolExecutor(2) as pair:
-            bare, miss = pair.map(timed, [command, [*GPUCACHE, "run", *command]])
-        return miss / bare
-
-    with ThreadPoolExecutor(len(cores)) as pool:
-        return statistics.median(pool.map(ratio, range(max(bench.rounds, len(cores) // 2))))
+    if bare >= LONG:
+        what, extra = f"{what}, in CPU time", bare * bench.added_share(cpu_time)
+    return Target(what, extra * 1e3, bare * 30 + 3, unit=" ms")
 
 
 def heavy_outputs(bench: Bench) -> bytes:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,7 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[2]
 GPUCACHE = [sys.executable, "-m", "gpucache"]
 Command = Sequence[str | Path]
+LONG = 1.0  # seconds; from here on samples are few, and their noise hides a few per cent
 
 
 def precompile() -> None:
@@ -78,6 +80,22 @@ class Bench:
             for name, sample in columns.items():
                 samples[name].append(sample())
         return {name: statistics.median(values) for name, values in samples.items()}
+
+    def added_share(self, cpu_time: Callable[[Command], float]) -> float:
+        """What gpucache adds to `cpu_time(launcher)`, as a share of it.
+
+        A long compile's time varies by far more than 3% from one run to the next. So the two run at
+        once on one core, where they meet the same slowdowns."""
+        cores = sorted(os.sched_getaffinity(0))
+
+        def share(turn: int) -> float:
+            pinned = ["taskset", "--cpu-list", str(cores[turn % len(cores)])]
+            with ThreadPoolExecutor(2) as pair:
+                bare, cached = pair.map(cpu_time, [pinned, [*pinned, *GPUCACHE, "run"]])
+            return cached / bare - 1
+
+        with ThreadPoolExecutor(len(cores)) as pool:
+            return statistics.median(pool.map(share, range(max(self.rounds, len(cores) // 2))))
 
     def compile_c(self, source: Path, *flags: str | Path) -> Path:
         program = self.folder() / source.stem

@@ -4,14 +4,17 @@ Each sample is a new process. The targets are on vkCreateComputePipelines. A sec
 vkCreateShaderModule, where the driver and the layer each hash the SPIR-V."""
 
 import json
+import os
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks._harness import GPUCACHE, REPO, Bench, Row, Target
+from benchmarks._harness import GPUCACHE, LONG, REPO, Bench, Command, Row, Target
 from gpucache import devices
 from gpucache.store import journal
 
@@ -58,6 +61,17 @@ class App:
         command: list[str | Path] = [*launcher, self.program, *options, *self.shaders[:count]]
         return Sample(**json.loads(self.bench.output(command, self.bench.environ(**variables))))
 
+    def cpu_time(self, count: int, launcher: Command) -> float:
+        """Of a whole process that finds no cache, and so of the launcher as well."""
+        variables = self.driver | NO_DISK_CACHE | {"GPUCACHE_DIR": self.bench.folder()}
+        command: Command = [*launcher, self.program, *self.shaders[:count]]
+        environ = self.bench.environ(**variables)
+        with subprocess.Popen(command, env=environ, stdout=subprocess.DEVNULL) as process:
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        return usage.ru_utime + usage.ru_stime
+
 
 def _all_cached(sample: Sample) -> Sample:
     if sample.cached != sample.pipelines:
@@ -70,15 +84,18 @@ def _take_turns(columns: dict[str, Callable[[], Sample]], rounds: int) -> dict[s
     return {name: [turn[name] for turn in turns] for name in columns}
 
 
-def _targets(time: dict[str, float], count: int) -> list[Target]:
+def _targets(app: App, time: dict[str, float], count: int) -> list[Target]:
     each = 1e3 / count
     beside = (time["driver warm, miss"] - time["driver warm"]) * each
-    over_cold = (time["miss"] - time["cold"]) * each
+    miss, over_cold = "miss over cold, a pipeline", time["miss"] - time["cold"]
+    if time["cold"] >= LONG:
+        miss += ", in CPU time"
+        over_cold = time["cold"] * app.bench.added_share(partial(app.cpu_time, count))
     return [
         Target("cold over warm", time["cold"] / time["warm"], 200, at_least=True),
         Target("warm over the driver's warm cache", time["warm"] / time["driver warm"], 1.5),
         Target("an empty store beside that cache, a pipeline", beside, 1, unit=" ms"),
-        Target("miss over cold, a pipeline", over_cold, time["cold"] * each * 0.03 + 3, unit=" ms"),
+        Target(miss, over_cold * each, time["cold"] * each * 0.03 + 3, unit=" ms"),
     ]
 
 
@@ -99,7 +116,7 @@ def _rows(app: App, count: int, home: Path, store: Path, file: Path) -> Iterator
     rounds = bench.rounds * (1 if count > 10 else 5)
     samples = _take_turns(slow, rounds) | _take_turns(fast, rounds * 3 if count > 10 else rounds)
     time = {name: statistics.median(s.seconds for s in taken) for name, taken in samples.items()}
-    yield Row(f"{count} of {len(app.shaders)} pipelines", {**time}, _targets(time, count))
+    yield Row(f"{count} of {len(app.shaders)} pipelines", {**time}, _targets(app, time, count))
     yield Row(
         "  with their modules",
         {
