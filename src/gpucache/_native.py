@@ -8,6 +8,7 @@ from typing import Any
 from gpucache._core import ffi, lib
 
 Fields = list[tuple[str, bytes]]
+_SPAN, _BYTES = ffi.typeof("gc_span *"), ffi.typeof("uint8_t[]")
 
 
 def text(pointer: Any) -> str:
@@ -21,7 +22,7 @@ def to_bytes(span_or_buf: Any) -> bytes:
 def span(data: bytes) -> Any:
     """A gc_span over `data`, which the caller must keep alive."""
     # Not gc_span_of: each call into the core gives up the GIL, which is dear among many threads.
-    return ffi.new("gc_span *", [ffi.from_buffer("uint8_t[]", data), len(data)])[0]
+    return ffi.new(_SPAN, [ffi.from_buffer(_BYTES, data), len(data)])[0]
 
 
 def array(buf: Any, c_type: str) -> Any:
