@@ -76,18 +76,10 @@ class Toolchain:
         self._link(output, [*flags, f"-Wl,--auxiliary=$ORIGIN/{guest}", str(source)])
 
     def _linker_takes(self, flag: str) -> bool:
+        command = [*self.cc, *_words("LDFLAGS"), flag, "-shared", "-xc", "-", "-o"]
         with tempfile.TemporaryDirectory() as folder:
-            command = [
-                *self.cc,
-                *_words("LDFLAGS"),
-                flag,
-                "-shared",
-                "-o",
-                f"{folder}/a",
-                "-xc",
-                "-",
-            ]
-            return not subprocess.run(command, input=b"", capture_output=True).returncode
+            done = subprocess.run([*command, f"{folder}/empty.so"], input=b"", capture_output=True)
+        return not done.returncode
 
     def _link(self, output: Path, arguments: Sequence[str]) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
