@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from fuzz.fuzzers import TARGETS, fuzz
@@ -10,4 +12,6 @@ SLOW = {"journal", "manifest", "usage"}
 def test_a_short_seeded_run_finds_nothing(target, tmp_path):
     runs = 300 if target in SLOW else 4000
     done = fuzz(target, tmp_path, "-seed=1", f"-runs={runs}")
-    assert done.returncode == 0 and f"Done {runs} runs" in done.stderr, done.stderr[-6000:]
+    # libFuzzer runs an input again when it suspects a leak, and so may pass its limit.
+    made = re.search(r"Done (\d+) runs", done.stderr)
+    assert done.returncode == 0 and made and int(made[1]) >= runs, done.stderr[-6000:]
