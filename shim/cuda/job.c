@@ -7,6 +7,7 @@
 #include "outputs.h"
 #include "registry.h"
 #include "steps.h"
+#include "twin.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -107,10 +108,11 @@ bool job_look_up(job *j, unsigned flags) {
 }
 
 void job_compile(job *j, hook_call *real) {
+    twin_make(j->program);
     hook_watch_start(&j->watch, &j->program->handle.library->object);
     program_catch_up(j->program);
     j->program->outputs = (gc_span){0};
-    j->code = hook_forward(real);
+    j->code = program_forward(j->program, real);
     hook_watch_stop(&j->watch);
 
     gc_field_put_number(&j->outputs, "status", (unsigned)j->code);

@@ -8,6 +8,7 @@
 #include "native/sys.h"
 #include "steps.h"
 #include "table.h"
+#include "twin.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -20,23 +21,38 @@ enum { ERROR_INTERNAL = 6, INPUT_LTOIR = 3 };
 /* An output of ours: the digest of the files' paths, where the link's outputs depend on them. */
 #define FILE_PATHS "file-paths"
 
-static bool has_option(const program *p, const char *wanted) {
+static bool is_option(const char *option, const char *name) {
+    return !strcmp(option + strspn(option, "-"), name);
+}
+
+static bool is_lto(const program *p) {
     for (const char **option = p->options; option && *option; option++)
-        if (!strcmp(*option + strspn(*option, "-"), wanted))
+        if (is_option(*option, "lto") || is_option(*option, "dlto"))
             return true;
     return false;
 }
 
+static const char *objection_to(int count, const char *const *options) {
+    if (!program_options_are_proper(count, options))
+        return GC_REASON("unusual-call");
+    for (int i = 0; i < count; i++) {
+        if (is_option(options[i], "time"))
+            return GC_REASON("timing-option");
+        if (is_option(options[i], "no-cache"))
+            return GC_REASON("no-cache-option");
+    }
+    return NULL;
+}
+
 static int create(hook_call *call) {
-    int code;
-    program *p = program_create(call, &code);
-    if (!p)
-        return code;
-    p->options = program_keep_options(p, (int)call->args[1], (const void *)call->args[2]);
-    if (has_option(p, "no-cache"))
-        p->unfit = GC_REASON("no-cache-option");
-    if (has_option(p, "time"))
-        p->unfit = GC_REASON("timing-option");
+    int code, count = (int)call->args[1];
+    const char *const *options = (const void *)call->args[2];
+    const char *unfit = objection_to(count, options);
+    program *p = unfit ? program_create(call, &code) : twin_create(call, &code);
+    if (p) {
+        p->unfit = unfit;
+        p->options = program_keep_options(p, count, options);
+    }
     return code;
 }
 
@@ -48,14 +64,15 @@ static void start_job(job *j, hook_call *call) {
 
 static int add_step(hook_call *call, unsigned type) {
     program *p = program_of(call);
-    if (type != INPUT_LTOIR || p->skipped.size) {
+    /* Whatever follows a step must be one too, or a hit would have to make the first after all. */
+    if (type != INPUT_LTOIR || p->skipped.size || p->steps.size) {
         job j;
         start_job(&j, call);
         j.status_only = true;
         return job_run_step(&j, 0);
     }
     /* LTO-IR is compiled only at the end, and adding it costs less than a look-up. */
-    int code = hook_forward(call);
+    int code = twin_forward_cheap(call);
     if (code) {
         job j;
         start_job(&j, call);
@@ -186,8 +203,7 @@ static int complete(hook_call *call) {
     name_entry(&j);
     job_add_inputs(&j);
     /* Where it is known beforehand that the paths count, each set of them gets its own entry. */
-    if ((has_option(j.program, "lto") || has_option(j.program, "dlto")) &&
-        hook_resolve(call->handle, "nvJitLinkGetLinkedLTOIR"))
+    if (is_lto(j.program) && hook_resolve(call->handle, "nvJitLinkGetLinkedLTOIR"))
         gc_input_digest(&j.ticket.inputs, FILE_PATHS, file_paths(j.program), NULL);
     j.after = note_file_paths;
     j.accepts = has_same_file_paths;

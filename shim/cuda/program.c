@@ -2,6 +2,7 @@
 
 #include "native/reason.h"
 #include "steps.h"
+#include "twin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,10 +14,14 @@ program *program_of(const hook_call *call) {
 
 program *program_create(hook_call *call, int *code) {
     *code = hook_forward(call);
-    program *p = !*code && call->args[0] ? calloc(1, sizeof *p) : NULL;
+    return !*code && call->args[0] ? program_new(call, *(hook_word *)call->args[0]) : NULL;
+}
+
+program *program_new(const hook_call *call, hook_word value) {
+    program *p = calloc(1, sizeof *p);
     if (!p)
         return NULL;
-    p->handle = (hook_handle){NULL, *(hook_word *)call->args[0], call->library, call->real};
+    p->handle = (hook_handle){NULL, value, call->library, call->real};
     hook_handle_add(&p->handle);
     return p;
 }
@@ -26,11 +31,14 @@ int program_destroy(hook_call *call) {
     program *p = program_of(call);
     hook_handle_remove(&p->handle);
     steps_end(p, false);
+    if (p->twin)
+        call->real((hook_word)&p->twin, 0, 0, 0, 0, 0);
     for (size_t at = 0; at < p->owned.size; at += sizeof(void *))
         free(*(void **)(p->owned.data + at));
     gc_buf_free(&p->owned);
     gc_buf_free(&p->inputs);
     gc_buf_free(&p->skipped);
+    gc_buf_free(&p->for_twin);
     free(p);
     call->handle = NULL;
     return hook_forward(call);
@@ -58,11 +66,15 @@ const char *program_keep_text(program *p, const char *text) {
     return text ? program_keep(p, gc_span_text(text)) : NULL;
 }
 
-const char **program_keep_options(program *p, int count, const char *const *options) {
+bool program_options_are_proper(int count, const char *const *options) {
     bool proper = count == 0 || (count > 0 && options);
     for (int i = 0; proper && i < count; i++)
         proper = options[i];
-    if (!proper) {
+    return proper;
+}
+
+const char **program_keep_options(program *p, int count, const char *const *options) {
+    if (!program_options_are_proper(count, options)) {
         p->unfit = GC_REASON("unusual-call");
         return NULL;
     }
@@ -110,9 +122,16 @@ bool program_serve(program *p, const hook_call *call, gc_buf *memory, gc_span ou
     return true;
 }
 
+int program_forward(const program *p, hook_call *call) {
+    if (p->twin)
+        call->args[0] = p->twin;
+    return hook_forward(call);
+}
+
 void program_catch_up(program *p) {
+    twin_make(p);
     for (size_t at = 0; at < p->skipped.size; at += sizeof(hook_call))
-        hook_forward((hook_call *)(p->skipped.data + at));
+        program_forward(p, (hook_call *)(p->skipped.data + at));
     gc_buf_free(&p->skipped);
 }
 
@@ -123,5 +142,5 @@ int program_change(hook_call *call) {
 
 int program_ask_library(hook_call *call) {
     program_catch_up(program_of(call));
-    return hook_forward(call);
+    return program_forward(program_of(call), call);
 }

@@ -20,6 +20,8 @@ typedef struct {
     hook_handle handle;
     gc_buf inputs;        /* program_input */
     gc_buf skipped;       /* hook_call, with arguments that point to our copies */
+    gc_buf for_twin;      /* likewise; see twin.h */
+    hook_word twin;       /* if set, the handle that the library works on */
     gc_buf owned;         /* pointers to free with the program */
     gc_buf steps;         /* see steps.h */
     uint64_t step_ns;     /* what the steps that were made took */
@@ -32,11 +34,14 @@ typedef struct {
 program *program_of(const hook_call *call);
 /* Makes the real create call. Returns the new program, or NULL if there is none to follow. */
 program *program_create(hook_call *call, int *code);
+/* The same for a handle that a create call has made already. */
+program *program_new(const hook_call *call, hook_word value);
 /* Takes over a malloc'ed block. Without memory the program becomes unfit, and this gives NULL. */
 void *program_own(program *p, void *block);
 /* A copy that lasts as long as the program, followed by a NUL. */
 void *program_keep(program *p, gc_span value);
 const char *program_keep_text(program *p, const char *text);
+bool program_options_are_proper(int count, const char *const *options);
 /* A copy of an option list. NULL, and the program unfit, if the list is not a proper one. */
 const char **program_keep_options(program *p, int count, const char *const *options);
 /* Notes an input to all later compiles, and returns our copy of it. */
@@ -49,6 +54,8 @@ const program_input *program_inputs(const program *p, size_t *count);
  * there is no memory for that; `memory` is taken either way. */
 bool program_serve(program *p, const hook_call *call, gc_buf *memory, gc_span outputs);
 void program_catch_up(program *p);
+/* Makes the real call, on the twin if there is one. */
+int program_forward(const program *p, hook_call *call);
 
 /* Handlers for an API's table. */
 int program_destroy(hook_call *call);

@@ -32,6 +32,16 @@ def add(handle, kind, path, way):
     return code
 
 
+def bytes_in_use():
+    class Heap(ctypes.Structure):
+        _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+    libc = ctypes.CDLL(None)
+    libc.mallinfo2.restype = Heap
+    counts = libc.mallinfo2().counts
+    return counts[4] + counts[7]  # hblkhd and uordblks
+
+
 def observe(link):
     handle, options = ctypes.c_void_p(), link["options"]
     seen = {"create": lib.nvJitLinkCreate(ctypes.byref(handle), len(options), strings(options))}
@@ -39,7 +49,8 @@ def observe(link):
     for index, item in enumerate(link["inputs"]):
         seen[f"add {index}"] = add(handle, *item)
         exec(link.get("between", ""), {**scope, "index": index, "path": item[1]})
-    seen["code"] = metered(lib.nvJitLinkComplete, handle)
+    if not seen["create"]:
+        seen["code"] = metered(lib.nvJitLinkComplete, handle)
     seen.update(outputs(handle))
     exec(link.get("after", ""), scope)
     seen["destroy"] = lib.nvJitLinkDestroy(ctypes.byref(handle))

@@ -41,6 +41,13 @@ def test_files_at_other_paths_hit_unless_lto_ir_holds_the_paths(box, units, opti
     linker.hits(*jobs)
 
 
+def test_lto_ir_added_after_ptx_hits_the_second_time(box, units):
+    linker, job = NvJitLink(box), link(units / "ptx", options=["-lto"])
+    job["inputs"].append(["ltoir", str(units / "ltoir"), "data"])
+    linker.misses(job)
+    linker.hits(job)
+
+
 def test_the_time_saved_includes_the_adds(box):
     linker, job = NvJitLink(box), link(box.write("a.ptx", ptx()))
     linker.cached(job, env={"GPUCACHE_LOG": "log"})

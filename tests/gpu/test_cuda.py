@@ -11,6 +11,7 @@ import pytest
 
 from support.box import CLIENTS, EXAMPLES, finish
 from support.driver import WAYS_OF_LOADING, command_that_loads
+from support.nvjitlink import NvJitLink, link, ptx
 
 CUDA = EXAMPLES / "cuda"
 PTX_ONLY = ["-gencode", "arch=compute_75,code=compute_75"]
@@ -145,6 +146,17 @@ def test_the_ptxas_log_survives_nvrtcs_own_cache(box, fresh):
     assert "registers" in box.call(*command, env=machine).stdout
     for _ in range(2):
         assert "registers" in box.run(*command, env=machine).stdout
+
+
+def test_a_link_starts_the_driver_only_to_use_the_linkers_own_cache(box, fresh):
+    loaded = "seen['driver'] = 'libcuda' in open('/proc/self/maps').read()"
+    linker, job = NvJitLink(box), link(box.write("a.ptx", ptx()), after=loaded)
+    machines = [fresh() for _ in range(3)]
+    [bare] = linker.bare(job, env=machines[0])
+    assert linker.cached(job, env=machines[1])["seen"] == [bare] and bare["driver"]
+    assert linker.cached(job, env=machines[2])["seen"] == [{**bare, "driver": False}]
+    own = [len(list(machine["HOME"].glob(".nv/ComputeCache/?/?/*"))) for machine in machines]
+    assert own[0] == own[1] > own[2] == 0
 
 
 def test_the_simulator(box, fresh):

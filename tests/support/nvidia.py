@@ -11,6 +11,7 @@ NVJITLINK = {
     12: ROOT / "nvjitlink/lib/libnvJitLink.so.12",
     13: ROOT / "cu13/lib/libnvJitLink.so.13",
 }
+NVJITLINK_OLD = Path(sys.prefix, "old-release/nvidia/nvjitlink/lib/libnvJitLink.so.12")
 NVJITLINK_INCLUDE = {12: ROOT / "nvjitlink/include", 13: ROOT / "cu13/include"}
 NVVM = {12: ROOT / "cuda_nvcc/nvvm/lib64/libnvvm.so", 13: ROOT / "cu13/lib/libnvvm.so.4"}
 NVCC = ROOT / "cu13/bin/nvcc"

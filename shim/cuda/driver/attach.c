@@ -98,6 +98,12 @@ static bool find_drivers(const elf_object *object, void *found) {
     return false;
 }
 
+bool driver_is_loaded(void) {
+    const void *found[GC_COUNT(drivers)] = {0};
+    elf_each_object(find_drivers, found);
+    return found[driver_named("libcuda.so")];
+}
+
 static int count_loads(struct dl_phdr_info *info, size_t size, void *count) {
     (void)size;
     *(uint64_t *)count = info->dlpi_adds;

@@ -23,6 +23,7 @@ typedef struct {
     _Atomic bool left_alone;
 } driver;
 
+bool driver_is_loaded(void); /* libcuda, that is */
 /* What the driver's imports are replaced with. */
 FILE *driver_fopen(driver *d, const char *path, const char *mode);
 int driver_open(driver *d, const char *path, int flags, unsigned mode);
