@@ -59,6 +59,19 @@ uint64_t gc_field_number(gc_span fields, const char *label, uint64_t absent) {
     return digits.size ? value : absent;
 }
 
+size_t gc_fields_locate(gc_span fields, size_t *offsets, size_t capacity) {
+    size_t count = 0;
+    gc_reader reader = gc_reader_of(fields);
+    for (gc_field field; gc_field_next(&reader, &field);) {
+        size_t label = (size_t)(field.label.data - fields.data);
+        size_t value = (size_t)(field.value.data - fields.data);
+        size_t found[] = {label, label + field.label.size, value, value + field.value.size};
+        if ((count += GC_COUNT(found)) <= capacity)
+            memcpy(offsets + count - GC_COUNT(found), found, sizeof found);
+    }
+    return count;
+}
+
 bool gc_fields_valid(gc_span fields) {
     gc_reader reader = gc_reader_of(fields);
     for (gc_field field; gc_field_next(&reader, &field);) {

@@ -24,4 +24,7 @@ bool gc_field_is(const gc_field *field, const char *label);
 /* The first value under `label`. Its `data` is NULL if there is none. */
 gc_span gc_field_get(gc_span fields, const char *label);
 uint64_t gc_field_number(gc_span fields, const char *label, uint64_t absent);
+/* For each field, the offsets at which its label and its value start and end. Returns how many
+ * offsets there are, and writes no more than `capacity`. */
+size_t gc_fields_locate(gc_span fields, size_t *offsets, size_t capacity);
 bool gc_fields_valid(gc_span fields);

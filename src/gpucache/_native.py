@@ -8,7 +8,8 @@ from typing import Any
 from gpucache._core import ffi, lib
 
 Fields = list[tuple[str, bytes]]
-_SPAN, _BYTES = ffi.typeof("gc_span *"), ffi.typeof("uint8_t[]")
+_SPAN, _BYTES, _SIZES = map(ffi.typeof, ("gc_span *", "uint8_t[]", "size_t[]"))
+_DIGEST, ENTRY = map(ffi.typeof, ("gc_digest *", "gc_entry *"))
 
 
 def text(pointer: Any) -> str:
@@ -31,21 +32,31 @@ def array(buf: Any, c_type: str) -> Any:
     return ffi.cast(f"{c_type} *", buf.data)[0:count] if count else ()
 
 
-def digest(key: str) -> Any:
+def digest(digits: str) -> Any:
     """The gc_digest that 32 hex digits spell."""
-    data = bytes.fromhex(key)
+    data = bytes.fromhex(digits)
     if len(data) != lib.GC_DIGEST_SIZE:
-        raise ValueError(f"'{key}' is not a whole key")
-    return ffi.new("gc_digest *", [data])[0]
+        raise ValueError(f"'{digits}' is not a whole key")
+    return ffi.new(_DIGEST, [data])[0]
+
+
+def key(digest: Any) -> str:
+    """The reverse of `digest`."""
+    return str(ffi.buffer(digest.bytes)[:].hex())
 
 
 def fields(data: bytes) -> Fields:
     """Decodes the format of native/fields.h."""
-    reader, field = ffi.new("gc_reader *", lib.gc_reader_of(span(data))), ffi.new("gc_field *")
-    found = []
-    while lib.gc_field_next(reader, field):
-        found.append((os.fsdecode(to_bytes(field.label)), to_bytes(field.value)))
-    return found
+    return fields_of(span(data))
+
+
+def fields_of(packed: Any) -> Fields:
+    """The same for a gc_span."""
+    count = lib.gc_fields_locate(packed, ffi.NULL, 0)
+    offsets = ffi.new(_SIZES, count)
+    lib.gc_fields_locate(packed, offsets, count)
+    data, at = ffi.buffer(packed.data, packed.size), iter(ffi.unpack(offsets, count))
+    return [(os.fsdecode(data[a:b]), data[c:d]) for a, b, c, d in zip(at, at, at, at, strict=True)]
 
 
 def pack_fields(pairs: Iterable[tuple[str, bytes]]) -> bytes:

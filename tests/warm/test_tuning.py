@@ -64,6 +64,17 @@ def test_a_result_is_for_one_problem_device_and_driver(tuner):
     assert [measured(**other) for other in others] == [1, 1, 1, 1]
 
 
+@pytest.mark.parametrize("odd", ["\0", [1, "\0", 2], ["\0"], {"\0": "\0"}, ',"\0",', [], ""])
+def test_a_candidate_is_the_same_in_any_company(tuner, odd):
+    def best(problem, *candidates):
+        found = tuner().best("gemm", problem, iter(candidates), lambda c: 1.0 + (c != odd))
+        return found.best, found.measured
+
+    for problem in (1, odd):
+        assert [best(problem, odd), best(problem, 7, odd, 8)] == [(odd, 1), (odd, 2)]
+        assert best(problem, 8, 7) == (7, 0)
+
+
 def test_the_device_is_found_by_itself(box, driver):
     assert tune(box, env=driver())[1] and not tune(box, env=driver())[1]
     assert [(e["device"], e["driver"]) for e in listed(box)] == [("Double of sm_90", "580.1.2")]

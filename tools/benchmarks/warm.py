@@ -61,13 +61,22 @@ def _warm(bench: Bench, recorded: Path, summed: float, jobs: int) -> Row:
 def _look_up(bench: Bench, hit: Command) -> Row:
     """Each sample is the first call in a fresh process."""
     environ = bench.environ(GPUCACHE_DIR=bench.folder())
-    commands = {"cache hit": hit, "look-up": [sys.executable, "-c", LOOK_UP]}
+    timer = Path(__file__).with_name("_cuda_timer.py")
+    files = [KERNELS / "small.cu", bench.folder() / "cubin"]
+    commands: dict[str, Command] = {
+        "hit from C": hit,
+        "hit from Python": [*GPUCACHE, "run", sys.executable, timer, "cubin", NVRTC[13], *files],
+        "look-up": [sys.executable, "-c", LOOK_UP],
+    }
     for command in commands.values():
         bench.output(command, environ)
     columns = {name: partial(_printed, bench, words, environ) for name, words in commands.items()}
     found = bench.side_by_side(columns, 4 * bench.rounds + 1)
-    target = Target("look-up over an NVRTC hit", found["look-up"] / found["cache hit"], 2)
-    return Row("a known tuning result, 16 candidates", {**found}, [target])
+    targets = [
+        Target(f"look-up over a {name}", found["look-up"] / found[name], 2)
+        for name in ("hit from Python", "hit from C")
+    ]
+    return Row("a known tuning result, 16 candidates", {**found}, targets)
 
 
 def _printed(bench: Bench, command: Command, environ: dict[str, str]) -> float:

@@ -84,6 +84,6 @@ def slot_of(record: Record) -> bytes | None:
         return None
     if status != lib.GC_OK:
         raise Damaged("an entry fails its checksum")
-    if (entries.KINDS[entry.kind], bytes(entry.key.bytes).hex()) != (kind.holds, record.name.key):
+    if (entries.KINDS[entry.kind], _native.key(entry.key)) != (kind.holds, record.name.key):
         raise Damaged("an entry is under another's key")
     return _meta(entry, kind.slot) if kind.slot else b""

@@ -56,7 +56,7 @@ class Settings:
         if self["agent_socket"]:
             return str(self["agent_socket"])
         owner = os.fsencode(f"{os.uname().nodename} {self['dir']}")
-        digest = bytes(lib.gc_hash(_native.span(owner)).bytes).hex()
+        digest = _native.key(lib.gc_hash(_native.span(owner)))
         return os.path.join(places.private_temp_dir(), f"agent-{digest[:16]}.sock")
 
     def to_native(self, **variables: str) -> Any:

@@ -128,7 +128,7 @@ def _decode(catalog: Any) -> Iterator[Entry]:
     ):
         used_ns, end = item.used_ns, item.meta_end
         yield Entry(
-            ffi.buffer(item.key.bytes)[:].hex(),
+            _native.key(item.key),
             api,
             name,
             compiler,
@@ -174,7 +174,7 @@ def files(root: str, task: str | None = None) -> Iterator[tuple[str, str]]:
                 if not lib.gc_shard_list(store, index, listing):
                     raise Error(f"can't read {root}: {os.strerror(ffi.errno)}")
                 for file in _native.array(listing, "gc_file"):
-                    yield KINDS[file.kind], ffi.buffer(file.key.bytes)[:].hex()
+                    yield KINDS[file.kind], _native.key(file.key)
 
 
 def read_sealed(root: str, kind: str, key: str) -> bytes | None:
@@ -194,12 +194,17 @@ def read(root: str, kind: str, key: str) -> Contents | None:
 
 def unseal(sealed: bytes) -> Contents | None:
     """None if it is not sound. A manifest's payload holds sealed sets, each a "depset"."""
-    entry = ffi.gc(ffi.new("gc_entry *"), lib.gc_entry_free)
-    with entry:
-        if lib.gc_entry_parse(_native.span(sealed), entry) or lib.gc_entry_inflate(entry):
-            return None
-        meta, payload = (_native.fields(_native.to_bytes(s)) for s in (entry.meta, entry.payload))
-        return Contents(KINDS[entry.kind], bytes(entry.key.bytes).hex(), meta, payload)
+    entry = ffi.new(_native.ENTRY)
+    if lib.gc_entry_parse(_native.span(sealed), entry):
+        return None
+    if (compressed := entry.compressed) and lib.gc_entry_inflate(entry):
+        return None
+    try:
+        meta, payload = _native.fields_of(entry.meta), _native.fields_of(entry.payload)
+        return Contents(KINDS[entry.kind], _native.key(entry.key), meta, payload)
+    finally:
+        if compressed:
+            lib.gc_entry_free(entry)
 
 
 def seal(contents: Contents) -> bytes:

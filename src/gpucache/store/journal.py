@@ -63,7 +63,7 @@ def _decode(records: Any) -> Iterator[Event]:
             reason=_native.text(event.reason),
             name=_native.text(event.name),
             detail=_native.text(event.detail),
-            key=bytes(event.key.bytes).hex(),
+            key=_native.key(event.key),
             run=_native.text(event.run),
             pid=event.pid,
             time_ns=event.time_ns,

@@ -24,8 +24,7 @@ Decoder = Callable[[Contents | None], object]
 
 def key_of(*parts: bytes) -> str:
     data = b"".join([len(part).to_bytes(8, "little") + part for part in parts])
-    digest = lib.gc_hash(_native.span(data))
-    return str(ffi.buffer(digest.bytes)[:].hex())
+    return _native.key(lib.gc_hash(_native.span(data)))
 
 
 def path_of(root: str, kind: str, key: str) -> str:

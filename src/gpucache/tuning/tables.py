@@ -19,6 +19,7 @@ from gpucache.store.labels import Label
 
 KIND = "tuning"
 Row = tuple[float | None, str, int]
+_END_OF_TIME = 10**19
 
 
 @dataclass
@@ -61,11 +62,15 @@ def _rank(row: Row) -> tuple[float, int, str]:
     return math.inf if row[0] is None else row[0], -row[2], row[1]
 
 
-def _row(seconds: Any, failure: Any, date: Any) -> Row:
-    timed = seconds is None or (type(seconds) is float and 0 <= seconds < math.inf)
-    if not (timed and type(failure) is str and type(date) is int and 0 <= date < 10**19):
-        raise ValueError
-    return seconds, failure, date
+def _rows(text: bytes) -> dict[str, Row]:
+    rows: dict[str, Any] = json.loads(text.decode())
+    for candidate, (seconds, failure, date) in rows.items():
+        timed = seconds is None or (type(seconds) is float and 0 <= seconds < math.inf)
+        if not (timed and type(failure) is str and type(date) is int and 0 <= date < _END_OF_TIME):
+            raise ValueError
+        rows[candidate] = seconds, failure, date
+    "".join(rows).encode()  # JSON can spell a lone surrogate, which has no key
+    return rows
 
 
 def decode(contents: Contents | None) -> Table | None:
@@ -73,16 +78,14 @@ def decode(contents: Contents | None) -> Table | None:
         return None
     meta, payload = dict(contents.meta), dict(contents.payload)
     try:
-        texts = (os.fsdecode(meta[label]) for label in ("name", "driver", "device"))
-        name, driver, device = texts
-        rows = {text: _row(*row) for text, row in json.loads(payload["rows"]).items()}
-        "".join(rows).encode()  # JSON can spell a lone surrogate, which has no key
-        since_ns = _row(None, "", int(meta["since_ns"]))[2]
-        _row(None, "", since_ns + 1)  # a new timing needs a later date
-        problem = payload["problem"].decode()
-        return Table(contents.key, name, driver, device, problem, rows, since_ns)
+        name, driver, device = map(os.fsdecode, (meta["name"], meta["driver"], meta["device"]))
+        problem, rows = payload["problem"].decode(), _rows(payload["rows"])
+        since_ns = int(meta["since_ns"])
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
+    if not 0 <= since_ns < _END_OF_TIME - 1:  # a new timing needs a later date
+        return None
+    return Table(contents.key, name, driver, device, problem, rows, since_ns)
 
 
 def read(root: str, key: str) -> Table | None:

@@ -41,6 +41,15 @@ def _plain(value: Any) -> Any:
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_plain).encode
 
 
+def _encode_each(values: list[Any]) -> list[str]:
+    """In one pass if it can, since setting the encoder up takes longer than a small value does."""
+    marked: list[Any] = ["\0"] * (2 * len(values))
+    marked[::2] = values
+    *texts, _ = f"{_encode(marked)[1:-1]},".split(',"\\u0000",')
+    # A value that holds the mark itself has been cut in two.
+    return texts if len(texts) == len(values) else list(map(_encode, values))
+
+
 @dataclass
 class Tuned(Generic[C]):
     """`failed` and `skipped` give each candidate with the reason."""
@@ -86,8 +95,9 @@ class Tuner:
         Nothing here sees the kernel's source: put its version in `name` or `problem`. Raises Error
         if no candidate has a timing."""
         try:
-            texts = {_encode(candidate): candidate for candidate in candidates}
-            problem = _encode(problem)
+            candidates = list(candidates)
+            problem, *encoded = _encode_each([problem, *candidates])
+            texts = dict(zip(encoded, candidates, strict=True))
         except (TypeError, ValueError) as error:
             raise UsageError(f"a problem and its candidates must be JSON data: {error}") from None
         if not (isinstance(name, str) and name and texts):
@@ -118,7 +128,9 @@ class _Search(Generic[C]):
     def run(self) -> Tuned[C]:
         if self._reads:
             self._table = tables.read(self._root, self._table.key) or self._table
-        if wanted := [text for text in self._texts if self._is_wanted(text)]:
+        rows = self._table.rows
+        untimed = [text for text in self._texts if text not in rows or rows[text][0] is None]
+        if wanted := list(filter(self._is_wanted, untimed)):
             with _one_search:
                 self._search(wanted)
         return self._verdict()
@@ -218,10 +230,14 @@ class _Search(Generic[C]):
             _warn(f"tuning results are not kept: {error}")
 
     def _verdict(self) -> Tuned[C]:
-        texts = self._texts
-        rows = [(text, row) for text in texts if (row := self._table.rows.get(text))]
-        failed = [(texts[text], row[1]) for text, row in rows if row[0] is None]
-        for seconds, text in sorted((row[0], text) for text, row in rows if row[0] is not None):
+        texts, timed, failed = self._texts, [], []
+        for text, candidate in texts.items():
+            seconds, failure, _ = self._table.rows.get(text, (None, None, 0))
+            if seconds is not None:
+                timed.append((seconds, text))
+            elif failure is not None:
+                failed.append((candidate, failure))
+        for seconds, text in sorted(timed):
             if text not in self._skipped and not self._is_barred(text):
                 skipped = [(texts[other], why) for other, why in self._skipped.items()]
                 return Tuned(texts[text], seconds, len(self._measured), failed, skipped)

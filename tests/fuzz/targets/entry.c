@@ -38,6 +38,8 @@ void fuzz_one(uint8_t *data, size_t size) {
         assert(start.size <= entry.payload.size &&
                gc_span_equal(start, gc_span_of(entry.payload.data, start.size)));
         assert(entry.payload.size == entry.payload_size && gc_fields_valid(entry.payload));
+        size_t offsets[6], count = gc_fields_locate(entry.payload, offsets, GC_COUNT(offsets));
+        assert(!count == !entry.payload.size && (count != 4 || offsets[3] == entry.payload.size));
         assert(gc_entry_seal(&again.memory, entry.kind, entry.key, entry.meta, entry.payload));
         assert(unseal(gc_buf_span(&again.memory), &again));
         assert(gc_span_equal(again.meta, entry.meta));
