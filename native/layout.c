@@ -113,6 +113,16 @@ static void remove_if_debris(void *now, int folder, const char *name) {
     gc_close(fd);
 }
 
+/* Listing the folder takes a fifth of a small write, and a prefetch makes hundreds. */
+static bool is_time_to_sweep(void) {
+    static _Atomic uint64_t next;
+    uint64_t now = gc_now_ns();
+    if (now < next)
+        return false;
+    next = now + GC_SECOND;
+    return true;
+}
+
 bool gc_draft_write(gc_draft *draft, int store, gc_span data) {
     snprintf(draft->name, sizeof draft->name, "%016llx%016llx.tmp", (unsigned long long)gc_random(),
              (unsigned long long)gc_random());
@@ -122,7 +132,7 @@ bool gc_draft_write(gc_draft *draft, int store, gc_span data) {
     struct stat status;
     int fd = create_file(draft->folder, draft->name, 0);
     /* Age is judged by the new file's own time, since a file server's clock may not be ours. */
-    if (fd >= 0 && !fstat(fd, &status))
+    if (fd >= 0 && is_time_to_sweep() && !fstat(fd, &status))
         gc_list_dir(draft->folder, remove_if_debris, &status.st_mtime);
 
     /* No fsync: the checksum turns a file torn by a power cut into a miss. NFS reports a full

@@ -80,21 +80,23 @@ gc_status gc_manifest_add(int store, gc_span sealed_set, uint64_t limit) {
     gc_digest result;
     gc_shard shard;
     gc_status status = gc_manifest_parse_set(sealed_set, &set, &result);
+    gc_digest key = set.key;
+    if (status == GC_OK)
+        status = gc_entry_inflate(&set);
+    gc_entry_free(&set);
     if (status != GC_OK)
         return status;
     /* The shard's lock makes this read, merge and write one step. Where locks fail, a race loses a
      * set, which costs one miss. */
-    if (!gc_shard_open(&shard, store, set.key.bytes[0], true))
+    if (!gc_shard_open(&shard, store, key.bytes[0], true))
         return GC_FAILED;
     gc_buf sets = {0}, sealed = {0};
     gc_field_put(&sets, "set", sealed_set);
-    if (gc_store_get_in(&shard, GC_MANIFEST, set.key, &old) == GC_OK &&
-        gc_entry_inflate(&old) == GC_OK)
-        merge(&sets, old.payload, set.key, result, limit);
+    if (gc_store_get_in(&shard, GC_MANIFEST, key, &old) == GC_OK && gc_entry_inflate(&old) == GC_OK)
+        merge(&sets, old.payload, key, result, limit);
     status = GC_FAILED;
-    if (!sets.failed &&
-        gc_entry_seal(&sealed, GC_MANIFEST, set.key, (gc_span){0}, gc_buf_span(&sets)))
-        status = gc_store_put_in(&shard, store, GC_MANIFEST, set.key, gc_buf_span(&sealed));
+    if (!sets.failed && gc_entry_seal(&sealed, GC_MANIFEST, key, (gc_span){0}, gc_buf_span(&sets)))
+        status = gc_store_put_in(&shard, store, GC_MANIFEST, key, gc_buf_span(&sealed));
     gc_shard_close(&shard);
     gc_entry_free(&old);
     gc_buf_free(&sets);

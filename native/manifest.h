@@ -20,5 +20,5 @@ gc_status gc_manifest_parse_set(gc_span sealed, gc_entry *set, gc_digest *result
 gc_status gc_manifest_match(const gc_entry *manifest, const char *folder, gc_digest *result,
                             gc_mismatch *mismatch);
 /* Merges a sealed set into its manifest, as the newest. The oldest go to keep within `limit` bytes.
- */
+ * GC_DAMAGED if no look-up could use the set. */
 gc_status gc_manifest_add(int store, gc_span sealed_set, uint64_t limit);

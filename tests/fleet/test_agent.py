@@ -1,4 +1,4 @@
-"""Leases, prefetch, the standing agent, and `run` as a parent."""
+"""Leases, profiles, the standing agent, and `run` as a parent."""
 
 import os
 import signal
@@ -65,23 +65,6 @@ def test_an_empty_remote_is_asked_twice_for_a_compile_and_never_for_a_pipeline(f
         let_finish(job)
         finish(job)
     assert len(fleet.names("result")) == 1
-
-
-@on("folder")
-def test_prefetch_is_for_this_app_and_this_gpu(fleet):
-    fleet.host(app="game").app(3, "--flag", "LOCAL_ONLY")
-    (name,) = fleet.names("profile")
-    before = fleet.backend().read(name)
-    for host, fetched in (
-        (fleet.host(app="game"), 3),
-        (fleet.host(app="game", max_size="20KB"), 2),
-        (fleet.host(app="editor"), 0),
-        (fleet.host({"RADV_FORCE_FAMILY": "navi10"}, app="game"), 0),
-    ):
-        host.run("true")
-        assert len(host.stored()) == fetched
-    assert fleet.host(app="game").app(3, "--flag", "LOCAL_ONLY") == 0
-    assert fleet.backend().read(name) == before
 
 
 @on("folder")

@@ -17,6 +17,7 @@ class Relay:
         `drip` is the pause after each byte of an answer."""
         self._target, self.delay, self.drip = target, delay, drip
         self.intercept: Callable[[bytes], bytes | None] = lambda request: None  # may answer itself
+        self.hangs_up = False  # after an answer of its own; otherwise it falls silent
         self.requests = self.connections = 0
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.port: int = self._listener.getsockname()[1]
@@ -62,7 +63,8 @@ class Relay:
                     await asyncio.sleep(self.delay)
                     if (answer := self.intercept(data)) is not None:
                         to_client.write(answer)
-                        await client.read()
+                        if not self.hangs_up:
+                            await client.read()
                         break
                 to_server.write(data)
             task.cancel()

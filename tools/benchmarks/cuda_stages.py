@@ -25,7 +25,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         list(pool.map(lambda command: bench.output(command, bench.environ()), builds))
 
     files = (WHEELS / "cu13/lib/libnvJitLink.so.13", folder / "ltoir", folder / "linked")
-    # nvJitLinkCreate calls cuInit, also on a hit. An app has usually paid for that already.
+    # nvJitLink's own cache needs cuInit, which an app may have paid for already.
     stages = {"link": "heavy.cu, LTO link", "started-link": "heavy.cu, LTO link after cuInit"}
     for stage in stages if has_gpu() else ["link"]:
         command = _timer(stage, *files)

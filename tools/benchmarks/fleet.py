@@ -61,8 +61,13 @@ def _prefetch(bench: Bench, kind: str, server: Server, relay: Relay) -> Row:
         with _agent({**environ, **remote}) as ready:
             return _look_ups(bench, APP, ready, 0)
 
+    alone = [sys.executable, str(Path(__file__).with_name("_requests_alone.py"))]
     took = bench.side_by_side(
-        {"warm": lambda: under_agent(warm), "fresh": lambda: under_agent(_host(bench))}
+        {
+            "warm": lambda: under_agent(warm),
+            "fresh": lambda: under_agent(_host(bench)),
+            "requests alone": lambda: float(bench.output(alone, _host(bench, remote))),
+        }
     )
     extra = (took["fresh"] - took["warm"]) / ROUND_TRIP
     target = Target("fresh over warm", extra, 10, unit=" round trips")

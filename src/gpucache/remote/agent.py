@@ -14,6 +14,7 @@ from gpucache.remote.client import UPLOAD_SPEED
 from gpucache.remote.fetcher import Fetcher
 from gpucache.remote.leases import Leases
 from gpucache.remote.link import Link
+from gpucache.remote.prefetcher import Prefetcher
 from gpucache.remote.profiles import Item, Profile
 from gpucache.remote.server import Reply, Request, Server
 from gpucache.remote.uploader import Uploader
@@ -39,6 +40,7 @@ class Agent:
         """With `app`, every process that calls is part of that app."""
         self._link, self._app, self._run = link, app, run
         self._fetcher = Fetcher(link)
+        self._prefetcher = Prefetcher(link, self._fetcher)
         self._leases = Leases(link, self._fetcher)
         self._uploader = Uploader(link, self._leases)
         self._chores = Workers(8)
@@ -153,7 +155,7 @@ class Agent:
                 profile.restart(run)
                 self._starting = [
                     self._listed,
-                    self._chores.submit(self._fetcher.prefetch, profile),
+                    self._chores.submit(self._prefetcher.start, profile),
                 ]
             return profile
 

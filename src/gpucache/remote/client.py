@@ -104,10 +104,14 @@ class Remote:
         return " ".join(text.split())[:400]
 
     def read(self, names: Sequence[Name]) -> list[Found]:
+        return list(map(self.judge, names, self.read_objects(names)))
+
+    def read_objects(self, names: Sequence[Name]) -> list[bytes | None]:
+        """As they are: nothing in them may be believed before `judge` has seen it."""
         with self.guard():
             objects = self.backend.read_many(names)
         self.answered = time.monotonic()
-        return [self.judge(name, data) for name, data in zip(names, objects, strict=True)]
+        return objects
 
     def judge(self, name: Name, data: bytes | None) -> Found:
         try:

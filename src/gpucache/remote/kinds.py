@@ -57,7 +57,7 @@ def _meta(entry: Any, label: str) -> bytes:
 
 def meta(sealed: bytes, *labels: str) -> list[bytes]:
     """Values from the meta of an entry; empty where there is none, or the entry is not sound."""
-    entry = ffi.new("gc_entry *")
+    entry = ffi.new(_native.ENTRY)
     sound = lib.gc_entry_parse(_native.span(sealed), entry) == lib.GC_OK
     return [_meta(entry, label) if sound else b"" for label in labels]
 
@@ -74,7 +74,7 @@ def is_malformed(record: Record) -> bool:
 
 def slot_of(record: Record) -> bytes | None:
     """Checks that the record holds what its name says. None if a later release made it."""
-    kind, entry = KINDS.get(record.name.kind), ffi.new("gc_entry *")
+    kind, entry = KINDS.get(record.name.kind), ffi.new(_native.ENTRY)
     if kind is None:
         return None
     if record.tombstone:

@@ -89,10 +89,22 @@ class Local:
 
     def offer(self, record: Record) -> Outcome:
         """As `install`, but says what became of it."""
+        return self.offer_all([record])[0]
+
+    def offer_all(self, records: Iterable[Record]) -> list[Outcome]:
+        with _native.store_descriptor(self.root, create=True) as store:
+            if store < 0:
+                raise self._failure()
+            return [self._offer(store, record) for record in records]
+
+    def _failure(self) -> Error:
+        return Error(f"can't write to {self.root}: {os.strerror(ffi.errno)}")
+
+    def _offer(self, store: int, record: Record) -> Outcome:
         name, size = record.name, len(record.body)
-        if kinds.is_malformed(record):
-            return "malformed"
         if keeper := KINDS[name.kind].keeper:
+            if kinds.is_malformed(record):
+                return "malformed"
             if keeper.put(self.root, record.body):
                 return "stored"
             return "newer" if kept.is_newer(kept.read_bytes(self.root, *name)) else "present"
@@ -102,15 +114,14 @@ class Local:
         if self._has(record):
             return "present"
         data, key = _native.span(record.body), _native.digest(name.key)
-        with _native.store_descriptor(self.root, create=True) as store:
-            if store < 0:
-                status = lib.GC_FAILED
-            elif name.kind == "manifest":
-                status = lib.gc_manifest_add(store, data, cap)
-            else:
-                status = lib.gc_store_put(store, entries.KINDS.index(name.kind), key, data)
-            if status == lib.GC_FAILED:
-                raise Error(f"can't write to {self.root}: {os.strerror(ffi.errno)}")
+        if name.kind == "manifest":
+            status = lib.gc_manifest_add(store, data, cap)
+        else:
+            status = lib.gc_store_put(store, entries.KINDS.index(name.kind), key, data)
+        if status == lib.GC_FAILED:
+            raise self._failure()
+        if status == lib.GC_DAMAGED:
+            return "malformed"
         if name.kind != "manifest":
             self._newest = key
         self._files += 1

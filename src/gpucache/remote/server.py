@@ -137,10 +137,11 @@ class Server:
             pid, uid, _ = _PEER.unpack(peer)
             if uid != os.geteuid():
                 raise PermissionError
-            client.settimeout(_CLIENT_SECONDS if may_wait else 0)
+            if may_wait:
+                client.settimeout(_CLIENT_SECONDS)
             with suppress(BlockingIOError):
                 while not (request := _decode(data, pid)):
-                    more = client.recv(_MAX_REQUEST - len(data))
+                    more = client.recv(_MAX_REQUEST - len(data), socket.MSG_DONTWAIT)
                     if not more:
                         raise ConnectionError
                     data += more

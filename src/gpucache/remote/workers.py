@@ -2,6 +2,7 @@
 
 The standard pool waits for its threads at exit, which would hang the command."""
 
+import _thread
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -31,7 +32,8 @@ class Workers:
             self._threads += grow
         if grow:
             try:
-                threading.Thread(target=self._work, daemon=True).start()
+                # Thread.start would wait for each to run, and a prefetch needs dozens at once.
+                _thread.start_new_thread(self._work, ())
             except RuntimeError:  # a container's limit on tasks: the job waits for another thread
                 with self._lock:
                     self._threads -= 1

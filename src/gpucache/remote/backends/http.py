@@ -4,12 +4,13 @@ Redirects are not followed and no proxy is used, so that the token goes to no ot
 
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection, IncompleteRead
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from gpucache.errors import Error
+from gpucache.remote.backends import plain_get
 from gpucache.remote.backends.base import LAYOUT, Backend, parse_name, path_of
 from gpucache.remote.records import MAX_OBJECT, Name
 from gpucache.settings import Settings
@@ -44,6 +45,8 @@ class Http(Backend):
         self._url = parts = urlsplit(url)
         self._idle: list[HTTPConnection] = []
         self._headers = {"User-Agent": "gpucache"}
+        self._host = parts.netloc.rpartition("@")[2]
+        self._plain: bool | None = None  # whether plain_get suits this server; None at first
         self._tls = None
         if settings["remote_token"]:
             self._headers["Authorization"] = f"Bearer {settings['remote_token']}"
@@ -57,10 +60,39 @@ class Http(Backend):
 
     def read(self, name: Name) -> tuple[bytes | None, Any]:
         response, body = self._request("GET", path_of(name), (200, 404))
+        if self._plain is None:
+            self._plain = self._host.isascii() and not response.chunked
         if response.status == 404:
             return None, {"If-None-Match": "*"}
         tag = response.getheader("ETag", "")
         return body, {"If-Match": tag} if tag.startswith('"') else {}
+
+    def read_many(self, names: Sequence[Name]) -> list[bytes | None]:
+        return list(map(self._read_quickly, names))
+
+    def _read_quickly(self, name: Name) -> bytes | None:
+        """Waits until http.client has made one such request, and so has checked its headers."""
+        if not self._plain:
+            return self.read(name)[0]
+        headers = {"Host": self._host, "Accept-Encoding": "identity", **self._headers}
+        lines = [f"GET {self._target(path_of(name))} HTTP/1.1", *map(": ".join, headers.items())]
+        request = "\r\n".join([*lines, "\r\n"]).encode("latin-1")
+        connection = self._connection(reuse=True)
+        try:
+            if connection.sock is None:
+                connection.connect()
+            data, stays_open = plain_get.get(connection.sock, request, MAX_OBJECT)
+        except (OSError, plain_get.NotPlain) as error:
+            connection.close()
+            if isinstance(error, TimeoutError):
+                raise
+            if isinstance(error, plain_get.NotPlain):
+                self._plain = False
+            return self.read(name)[0]
+        if not stays_open:
+            connection.close()
+        self._idle.append(connection)
+        return data
 
     def swap(self, name: Name, data: bytes, version: Any) -> bool:
         headers = {"Content-Type": "application/octet-stream", **version}
@@ -89,8 +121,7 @@ class Http(Backend):
         headers: dict[str, str] | None = None,
         data: bytes | None = None,
     ) -> tuple[HTTPResponse, bytes]:
-        query = f"?{self._url.query}" if self._url.query else ""
-        target = f"{self._url.path.rstrip('/')}/{path}{query}"
+        target = self._target(path)
         listing = path.endswith("/")
         # The second try is for a connection that the server closed while it was idle, or midway.
         for last in (False, True):
@@ -115,16 +146,19 @@ class Http(Backend):
         # Half an object is passed on: it reads as damaged, and so a writer replaces it.
         return response, body
 
+    def _target(self, path: str) -> str:
+        query = f"?{self._url.query}" if self._url.query else ""
+        return f"{self._url.path.rstrip('/')}/{path}{query}"
+
     def _connection(self, reuse: bool) -> HTTPConnection:
         try:
             if reuse:
                 return self._idle.pop()
         except IndexError:
             pass
-        host = self._url.netloc.rpartition("@")[2]
         if self._tls:
-            return HTTPSConnection(host, timeout=self.silence_limit, context=self._tls)
-        return HTTPConnection(host, timeout=self.silence_limit)
+            return HTTPSConnection(self._host, timeout=self.silence_limit, context=self._tls)
+        return HTTPConnection(self._host, timeout=self.silence_limit)
 
 
 BACKEND = Http

@@ -1,0 +1,123 @@
+"""Brings what an app's profile lists into the store, before the app asks for it."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from gpucache.remote import profiles
+from gpucache.remote.fetcher import Fetcher, size_of
+from gpucache.remote.link import Link
+from gpucache.remote.profiles import Item, Profile
+from gpucache.remote.workers import Workers
+
+_BATCH_BYTES = 4 << 20
+_BYTES_IN_FLIGHT = 256 << 20
+# Prefetching must not push the rest out of the store.
+_SHARE_OF_CAPS = 2
+# Storing is many short calls into the core. More threads at it only fight over the GIL.
+_STORERS = 2
+# How many objects may wait to be stored, and the largest that is left to wait.
+_BACKLOG, _SMALL = 256, 256 << 10
+# An app that is told of each entry at once catches up, and has to ask again for the next.
+_TELL_SECONDS = 0.01
+
+
+class _Want(NamedTuple):
+    run: str
+    item: Item
+    done: Future[int]  # gives the size that it brought
+
+
+def _after_all(futures: Sequence[Future[Any]], then: Callable[[], None]) -> None:
+    left = reversed(range(len(futures)))
+    for future in futures:
+        future.add_done_callback(lambda _: None if next(left) else then())
+
+
+class Prefetcher:
+    def __init__(self, link: Link, fetcher: Fetcher) -> None:
+        self._link, self._fetcher = link, fetcher
+        self._arrived: deque[tuple[_Want, bytes | None]] = deque()
+        self._turns = threading.Semaphore(_STORERS)
+
+    def start(self, profile: Profile) -> list[Future[None]]:
+        """Reads the profile, and sets about what is missing. Returns what an app's start awaits."""
+        link = self._link
+        try:
+            with link.attempt(link.reads, profile.run):
+                found = link.note(profile.run, link.remote.read([profile.name])[0])
+                profile.listed = profiles.decode(found.records)
+        finally:
+            profile.asked.set()
+        missing = () if link.settings["read_only"] else self._missing(profile)
+        wants = [_Want(profile.run, item, Future()) for item in missing]
+        wants.sort(key=lambda want: not want.item.urgent)
+        urgent = [want.done for want in wants if want.item.urgent]
+        ready: Future[None] = Future()
+        _after_all(urgent, lambda: ready.set_result(None))
+
+        largest = max((want.item.size for want in wants), default=0)
+        workers = Workers(max(1, min(link.remote.backend.width, _BYTES_IN_FLIGHT // (largest + 1))))
+        jobs = [workers.submit(self._fetch, batch) for batch in self._batches(wants)]
+        _after_all(jobs, link.local.trim)
+        return [ready] if urgent else []
+
+    def _missing(self, profile: Profile) -> Iterator[Item]:
+        link = self._link
+        room = link.settings["max_size"] // _SHARE_OF_CAPS
+        files = link.settings["max_files"] // _SHARE_OF_CAPS
+        for item in list((profile.listed or {}).values()):
+            room, files = room - item.size, files - len({item.name, item.asked_as})
+            if min(room, files) < 0:
+                return
+            if not any(store.has_file(item.name) for store in (link.local, *link.seeds)):
+                yield item
+
+    def _batches(self, wants: list[_Want]) -> Iterator[list[_Want]]:
+        batch: list[_Want] = []
+        size = 0
+        for want in wants:
+            full = len(batch) == self._link.remote.backend.batch
+            if batch and (full or size + want.item.size > _BATCH_BYTES):
+                yield batch
+                batch, size = [], 0
+            batch.append(want)
+            size += want.item.size
+        yield from [batch] if batch else []
+
+    def _fetch(self, batch: list[_Want]) -> None:
+        link, objects = self._link, {}
+        # The app may have got there first.
+        wants = [want for want in batch if not link.local.has_file(want.item.name)]
+        if wants and not link.reads.paused:
+            self._fetcher.expect({want.item.asked_as: want.done for want in wants})
+            with link.attempt(link.reads, batch[0].run):
+                names = [want.item.name for want in wants]
+                objects = dict(zip(names, link.remote.read_objects(names), strict=True))
+        self._arrived.extend([(want, objects.get(want.item.name)) for want in batch])
+        # Whoever has a turn stores for all, so that the others can make their next requests.
+        large = any(len(data or b"") > _SMALL for data in objects.values())
+        while self._arrived and self._turns.acquire(large or len(self._arrived) > _BACKLOG):
+            try:
+                self._store_some()
+            finally:
+                self._turns.release()
+
+    def _store_some(self) -> None:
+        end = time.monotonic() + _TELL_SECONDS
+        sizes: dict[Future[int], int] = {}
+        try:
+            while time.monotonic() < end:
+                try:
+                    want, data = self._arrived.popleft()
+                except IndexError:
+                    return
+                sizes[want.done] = 0
+                found = self._link.remote.judge(want.item.name, data)
+                sizes[want.done] = size_of(self._fetcher.take(want.run, found))
+        finally:
+            for done, size in sizes.items():
+                done.set_result(size)
