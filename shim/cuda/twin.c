@@ -6,12 +6,14 @@
 
 #include <stdlib.h>
 
+enum { UNRECOGNIZED_OPTION = 1 };
+
 static int forward_watched(hook_call *call, bool *repeatable) {
     hook_watch watch = {.ignores_variable = environment_is_known};
     hook_watch_start(&watch, &call->library->object);
     int code = hook_forward(call);
     hook_watch_stop(&watch);
-    *repeatable = !code && !watch.recorder.fault.reason;
+    *repeatable = !watch.recorder.fault.reason;
     gc_recorder_free(&watch.recorder);
     return code;
 }
@@ -22,12 +24,11 @@ static void note_for_twin(program *p, const hook_call *call, bool repeatable) {
         gc_buf_free(&p->for_twin);
 }
 
-/* False unless `value` is now a handle that works. */
-static bool create_without_cache(hook_call call, hook_word *value, bool *repeatable) {
+static int create_without_cache(hook_call call, hook_word *value, bool *repeatable) {
     size_t count = (unsigned)call.args[1];
     const char **options = calloc(count + 1, sizeof *options);
     if (!options)
-        return false;
+        return UNRECOGNIZED_OPTION;
     options[0] = "-no-cache";
     for (size_t i = 0; i < count; i++)
         options[i + 1] = ((const char *const *)call.args[2])[i];
@@ -36,7 +37,7 @@ static bool create_without_cache(hook_call call, hook_word *value, bool *repeata
     call.args[2] = (hook_word)options;
     int code = forward_watched(&call, repeatable);
     free(options);
-    return !code;
+    return code;
 }
 
 program *twin_create(hook_call *call, int *code) {
@@ -49,7 +50,14 @@ program *twin_create(hook_call *call, int *code) {
 
     bool repeatable;
     hook_word value = 0;
-    program *p = create_without_cache(*call, &value, &repeatable) ? program_new(call, value) : NULL;
+    *code = create_without_cache(*call, &value, &repeatable);
+    if (*code && *code != UNRECOGNIZED_OPTION && !repeatable) {
+        /* It has printed why, and a second try would print that again. */
+        if (value)
+            *(hook_word *)call->args[0] = value;
+        return NULL;
+    }
+    program *p = *code ? NULL : program_new(call, value);
     if (!p) {
         /* An option is wrong, or the release is too old for ours. It leaves a handle even so. */
         if (value)
@@ -57,7 +65,6 @@ program *twin_create(hook_call *call, int *code) {
         return program_create(call, code);
     }
     *(hook_word *)call->args[0] = value;
-    *code = 0;
     note_for_twin(p, call, repeatable);
     return p;
 }
@@ -68,7 +75,7 @@ int twin_forward_cheap(hook_call *call) {
         return program_forward(p, call);
     bool repeatable;
     int code = forward_watched(call, &repeatable);
-    note_for_twin(p, call, repeatable);
+    note_for_twin(p, call, !code && repeatable);
     return code;
 }
 

@@ -1,8 +1,11 @@
 """nvJitLinkCreate starts the driver for its own cache. A hit must not, and a miss still must."""
 
+import json
+
 import pytest
 
 from support import nvidia
+from support.box import finish
 from support.nvjitlink import NvJitLink, link, ptx
 
 
@@ -56,6 +59,13 @@ def test_a_wrong_option_gets_the_librarys_own_answer(linker, box, options):
     job = {"options": options, "inputs": []}
     [bare] = linker.bare(job)
     assert bare["create"] and linker.cached(job)["seen"] == [bare]
+
+
+def test_what_a_failed_create_prints_is_printed_once(box):
+    linker, job = NvJitLink(box, 12), {"options": ["-arch=sm_999"], "inputs": []}
+    bare, cached = finish(box.start(*linker.command(job))), finish(linker.start(job))
+    assert bare.stderr and cached.stderr == bare.stderr
+    assert json.loads(cached.stdout)["seen"] == json.loads(bare.stdout)["seen"]
 
 
 def test_a_link_goes_on_after_bad_lto_ir_as_without_us(box, units):
