@@ -30,7 +30,8 @@ gc_status gc_manifest_parse_set(gc_span sealed, gc_entry *set, gc_digest *result
         return status;
     gc_reader reader = gc_reader_of(gc_field_get(set->meta, "result"));
     *result = gc_read_digest(&reader);
-    return reader.overrun || set->kind != GC_DEPSET ? GC_DAMAGED : GC_OK;
+    bool whole = !reader.overrun && !gc_reader_more(&reader);
+    return whole && set->kind == GC_DEPSET ? GC_OK : GC_DAMAGED;
 }
 
 gc_status gc_manifest_match(const gc_entry *manifest, const char *folder, gc_digest *result,

@@ -162,7 +162,9 @@ def test_an_import_says_why_a_file_is_not_kept(fleet):
     for path in ("55/%s.step", "label/%s.label"):
         host.write(host.store / "store-v1" / (path % ("5" * 32)), "").write_bytes(newer)
     large = sealed_record("result", "6" * 32, payload=[("cubin", os.urandom(200_000))])
+    long = sealed_record("manifest", meta=[("result", bytes(17))], payload=[("paths", b"")])
     for source, counts, words in [
+        ([long], {"malformed": 1}, "malformed"),
         ([sealed_record("manifest"), sealed_record("tuning")], {"malformed": 2}, "malformed"),
         ([sealed_record("step"), sealed_record("label")], {"newer": 2}, "a later gpucache"),
         ([large], {"lost": 1, "over_caps": True}, "caps"),
