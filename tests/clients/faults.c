@@ -3,8 +3,8 @@
  *   FAULT_CALLS   the calls to count, between commas, such as ",write,renameat,"
  *   FAULT_PATH    only those whose path, or descriptor's path, holds this text
  *   FAULT_NTH     only the nth of them; by default all
- *   FAULT_ACTION  "kill"; "errno=N"; "ignore", to report success and do nothing; or "gate=PATH",
- *                 to make PATH.reached and wait until PATH exists */
+ *   FAULT_ACTION  "kill"; "errno=N"; "ignore", to report success and do nothing; "delay=MS"; or
+ *                 "gate=PATH", to make PATH.reached and wait until PATH exists */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -46,6 +46,10 @@ static int fault(const char *call, int fd, const char *name) {
     if (!strncmp(action, "errno=", 6)) {
         errno = atoi(action + 6);
         return FAIL;
+    }
+    if (!strncmp(action, "delay=", 6)) {
+        usleep(1000u * (unsigned)atoi(action + 6));
+        return GO_ON;
     }
     char reached[4096];
     snprintf(reached, sizeof reached, "%s.reached", action + 5);

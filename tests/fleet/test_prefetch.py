@@ -1,11 +1,12 @@
 """What a fresh host fetches before it is asked, and how."""
 
+import sys
 from collections import Counter
 
 import pytest
 
 from gpucache.remote.records import Name
-from support.fleet import Relay, on
+from support.fleet import STAND_IN, Relay, on, report
 
 # Such an app never asks the remote, so whatever it hits was prefetched before it started.
 NEVER_ASKS = ("--flag", "LOCAL_ONLY", "--flag", "READS_FILES")
@@ -44,6 +45,48 @@ def test_a_damaged_entry_costs_only_itself(fleet):
     fleet.rewrite(fleet.names("result")[7], lambda data: data[:-1])
     host = fleet.host()
     assert (host.app(40, *NEVER_ASKS), host.errors()) == (1, {"remote-damaged": 1})
+
+
+def on_a_slow_disk(fleet, fault_library, **settings):
+    """Storing 60 entries takes it longer than it would wait for the remote."""
+    fault = {"LD_PRELOAD": fault_library, "FAULT_CALLS": ",renameat,", "FAULT_ACTION": "delay=60"}
+    return fleet.host(fault, remote_timeout="2s", **settings)
+
+
+@on("redis")
+def test_a_slow_disk_is_not_taken_for_a_slow_remote(fleet, fault_library):
+    fleet.host().app(60, *NEVER_ASKS)
+    host = on_a_slow_disk(fleet, fault_library)
+    assert (host.app(60, *NEVER_ASKS), host.errors()) == (0, {})
+
+
+@on("redis")
+def test_what_an_app_waits_for_is_stored_first(fleet, fault_library):
+    for count, prefix in ((120, "before"), (1, "wanted"), (120, "after")):
+        fleet.host(app="game").app(count, "--prefix", prefix, "--flag", "READS_FILES")
+    host = on_a_slow_disk(fleet, fault_library, app="game")
+    words = "--prefix", "wanted", "--flag", "READS_FILES", "--before", "time.sleep(0.3)"
+    assert (host.app(1, *words), host.errors()) == (0, {})
+
+
+FAILS_ONCE = """
+import runpy
+from gpucache.remote.fetcher import Fetcher
+take = Fetcher.take
+def fail(*_):
+    Fetcher.take = take
+    raise MemoryError
+Fetcher.take = fail
+runpy.run_module("gpucache")
+"""
+
+
+@on("redis")
+def test_an_unforeseen_error_costs_one_entry(fleet):
+    fleet.host().app(40, *NEVER_ASKS)
+    host = fleet.host(remote_timeout="5s")
+    app = host.start(sys.executable, "-c", FAILS_ONCE, "run", *STAND_IN, 40, *NEVER_ASKS)
+    assert (len(report(app)["compiled"]), host.errors()) == (1, {})
 
 
 def answering(relay, name, answer):

@@ -75,7 +75,7 @@ class Agent:
                 pending.update(() if future.exception() else future.result() or ())
             if self._listed in done:
                 link.patience.waited(time.monotonic() - start)
-            advanced = max(advanced, link.remote.answered)
+            advanced = max(advanced, link.remote.answered, self._prefetcher.advanced)
             # Without the list the app may be served what was invalidated, so it gets longer.
             end = (
                 start + timeout if self._listed in pending else advanced + _START_SILENCE * timeout

@@ -1,6 +1,6 @@
 """Brings an entry from the remote into the store, for an app that asks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
@@ -15,6 +15,9 @@ from gpucache.remote.server import Reply
 from gpucache.remote.workers import Workers
 from gpucache.store import entries
 
+# Called when an app begins to wait for it. The future gives the size that it brought.
+Prefetch = Callable[[], Future[int]]
+
 
 def size_of(records: Sequence[Record]) -> int:
     return sum(len(record.body) for record in records)
@@ -24,10 +27,10 @@ class Fetcher:
     def __init__(self, link: Link) -> None:
         self._link, self._stores = link, not link.settings["read_only"]
         self._workers = Workers(64)
-        self._begun: dict[Name, Future[int]] = {}
+        self._begun: dict[Name, Prefetch] = {}
 
-    def expect(self, prefetches: dict[Name, Future[int]]) -> None:
-        """Those that have begun, by what an app would ask for. Each gives the size it brought."""
+    def expect(self, prefetches: dict[Name, Prefetch]) -> None:
+        """Those that have begun, by what an app would ask for."""
         if len(self._begun) > 2 * MAX_ITEMS:
             self._begun.clear()
         self._begun.update(prefetches)
@@ -37,7 +40,7 @@ class Fetcher:
         link = self._link
         if prefetch := self._begun.pop(name, None):
             if link.readable:
-                link.wait(run, prefetch, int)
+                link.wait(run, prefetch(), int)
             return Reply(lib.GC_REPLY_PREFETCHED)
         if not link.readable:
             return Reply()

@@ -2,10 +2,13 @@
 
 import threading
 import time
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from gpucache.remote import profiles
 from gpucache.remote.fetcher import Fetcher, size_of
@@ -25,10 +28,12 @@ _BACKLOG, _SMALL = 256, 256 << 10
 _TELL_SECONDS = 0.01
 
 
-class _Want(NamedTuple):
+@dataclass(eq=False)
+class _Want:
     run: str
     item: Item
     done: Future[int]  # gives the size that it brought
+    awaited: bool = False
 
 
 def _after_all(futures: Sequence[Future[Any]], then: Callable[[], None]) -> None:
@@ -40,8 +45,10 @@ def _after_all(futures: Sequence[Future[Any]], then: Callable[[], None]) -> None
 class Prefetcher:
     def __init__(self, link: Link, fetcher: Fetcher) -> None:
         self._link, self._fetcher = link, fetcher
-        self._arrived: deque[tuple[_Want, bytes | None]] = deque()
+        self._arrived: OrderedDict[_Want, bytes | None] = OrderedDict()
+        self._lock = threading.Lock()
         self._turns = threading.Semaphore(_STORERS)
+        self.advanced = 0.0  # when it last stored something
 
     def start(self, profile: Profile) -> list[Future[None]]:
         """Reads the profile, and sets about what is missing. Returns what an app's start awaits."""
@@ -90,17 +97,32 @@ class Prefetcher:
 
     def _fetch(self, batch: list[_Want]) -> None:
         link, objects = self._link, {}
-        # The app may have got there first.
-        wants = [want for want in batch if not link.local.has_file(want.item.name)]
-        if wants and not link.reads.paused:
-            self._fetcher.expect({want.item.asked_as: want.done for want in wants})
-            with link.attempt(link.reads, batch[0].run):
-                names = [want.item.name for want in wants]
-                objects = dict(zip(names, link.remote.read_objects(names), strict=True))
-        self._arrived.extend([(want, objects.get(want.item.name)) for want in batch])
-        # Whoever has a turn stores for all, so that the others can make their next requests.
-        large = any(len(data or b"") > _SMALL for data in objects.values())
-        while self._arrived and self._turns.acquire(large or len(self._arrived) > _BACKLOG):
+        try:
+            # The app may have got there first.
+            wants = [want for want in batch if not link.local.has_file(want.item.name)]
+            if wants and not link.reads.paused:
+                self._fetcher.expect({w.item.asked_as: partial(self._hurry, w) for w in wants})
+                with link.attempt(link.reads, batch[0].run):
+                    names = [want.item.name for want in wants]
+                    objects = dict(zip(names, link.remote.read_objects(names), strict=True))
+        finally:
+            with self._lock:
+                for want in batch:
+                    self._arrived[want] = objects.get(want.item.name)
+                    self._arrived.move_to_end(want, last=not want.awaited)
+            self._store(must=any(len(data or b"") > _SMALL for data in objects.values()))
+
+    def _hurry(self, want: _Want) -> Future[int]:
+        """Or on a slow disk an app would spend its patience with the remote on our backlog."""
+        with self._lock:
+            want.awaited = True
+            if want in self._arrived:
+                self._arrived.move_to_end(want, last=False)
+        return want.done
+
+    def _store(self, must: bool) -> None:
+        """Whoever has a turn stores for all, so that the others can make their next requests."""
+        while self._arrived and self._turns.acquire(must or len(self._arrived) > _BACKLOG):
             try:
                 self._store_some()
             finally:
@@ -108,16 +130,17 @@ class Prefetcher:
 
     def _store_some(self) -> None:
         end = time.monotonic() + _TELL_SECONDS
-        sizes: dict[Future[int], int] = {}
-        try:
-            while time.monotonic() < end:
-                try:
-                    want, data = self._arrived.popleft()
-                except IndexError:
-                    return
-                sizes[want.done] = 0
+        sizes: dict[_Want, int] = {}
+        while time.monotonic() < end:
+            with self._lock:
+                if not self._arrived:
+                    break
+                want, data = self._arrived.popitem(last=False)
+            sizes[want] = 0
+            with suppress(Exception):  # such as a lack of memory, which must cost only this entry
                 found = self._link.remote.judge(want.item.name, data)
-                sizes[want.done] = size_of(self._fetcher.take(want.run, found))
-        finally:
-            for done, size in sizes.items():
-                done.set_result(size)
+                sizes[want] = size_of(self._fetcher.take(want.run, found))
+                if data:
+                    self.advanced = time.monotonic()
+        for want, size in sizes.items():
+            want.done.set_result(size)
