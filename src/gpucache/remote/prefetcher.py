@@ -20,8 +20,8 @@ _BATCH_BYTES = 4 << 20
 _BYTES_IN_FLIGHT = 256 << 20
 # Prefetching must not push the rest out of the store.
 _SHARE_OF_CAPS = 2
-# Storing is many short calls into the core. More threads at it only fight over the GIL.
-_STORERS = 2
+# More threads at storing only fight over the GIL, and fewer would leave a slow disk idle.
+_STORERS = 4
 # How many objects may wait to be stored, and the largest that is left to wait.
 _BACKLOG, _SMALL = 256, 256 << 10
 # An app that is told of each entry at once catches up, and has to ask again for the next.
