@@ -2,13 +2,15 @@
  * makes, and proves only our side; tests/gpu proves the rest.
  *
  * Its "cubin" is the PTX reversed. FAKE_TARGET is the GPU. FAKE_GATE=PATH makes a compile spin
- * until PATH exists. FAKE_QUIRK is "refuses" (every entry), "renames" (its entries) or "opens"
- * (them without stdio). */
+ * until PATH exists. FAKE_QUIRK is "refuses" (every entry), "renames" (its entries), "opens"
+ * (them without stdio), "peeks" (between its reads), "overreads" (and wants the end marked) or
+ * "unbuffered" (it refuses an entry that went through stdio's buffer). */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -73,10 +75,15 @@ static int read_entry(const char *path, const char *key, size_t key_size, char *
     char *stored = malloc(key_size);
     int fd = has_quirk("opens") ? open(path, O_RDONLY) : -1;
     FILE *file = has_quirk("opens") ? (fd < 0 ? NULL : fdopen(fd, "rb")) : fopen(path, "rb");
-    int good = file && fread(&head, sizeof head, 1, file) && head.key_size == key_size &&
-               head.value_size < key_size && fread(stored, key_size, 1, file) &&
-               !memcmp(stored, key, key_size) && fread(cubin, head.value_size, 1, file) &&
-               head.checksum == hash(cubin, head.value_size);
+    int good =
+        file && fread(&head, sizeof head, 1, file) && head.key_size == key_size &&
+        head.value_size < key_size && (!has_quirk("peeks") || ungetc(getc(file), file) != EOF) &&
+        fread(stored, key_size, 1, file) && !memcmp(stored, key, key_size) &&
+        fread(cubin, head.value_size, 1, file) && head.checksum == hash(cubin, head.value_size);
+    if (good && has_quirk("overreads"))
+        good = !feof(file) && !fread(&head, 1, sizeof head, file) && feof(file) && !ferror(file);
+    if (good && has_quirk("unbuffered"))
+        good = !__fbufsize(file);
     damaged += file && !good;
     if (file)
         fclose(file);

@@ -164,6 +164,19 @@ def test_large_ptx_is_one_frame_in_both_the_result_and_the_recipe(box, driver):
     assert ptx.startswith(b".target sm_75") and ptx.endswith(b"// 1599920001\n\0")
 
 
+def test_a_large_cubin_is_a_frame_of_its_own(box, driver):
+    driver.misses(LARGE)
+    *_, (_, ptx), _, (_, cubin) = frames(largest(box, "result"))
+    assert cubin == ptx.rstrip(b"\0")[::-1]
+
+
+@pytest.mark.parametrize("quirk", ["peeks", "overreads", "unbuffered"])
+def test_an_entry_reads_like_a_file_and_without_a_copy_where_it_can(driver, quirk):
+    modules = LARGE, *(module(f"k{n}") for n in range(8))
+    driver.misses(*modules)
+    driver.hits(*modules, env={"FAKE_QUIRK": quirk})
+
+
 @pytest.mark.parametrize("flags", [[], ["--read-only"]])
 def test_a_frame_that_breaks_under_a_good_checksum_costs_one_compile(box, driver, flags):
     driver.misses(LARGE)

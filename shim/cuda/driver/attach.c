@@ -10,6 +10,7 @@
 #include "hook/loader.h"
 #include "hook/patch.h"
 #include "native/reason.h"
+#include "source.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -31,8 +32,9 @@
         return driver_getenv(&id, name);                                                           \
     }                                                                                              \
     static const patch id##_patches[] = {                                                          \
-        {"fopen", id##_fopen}, {"fopen64", id##_fopen}, {"open", id##_open},                       \
-        {"open64", id##_open}, {"mkdir", id##_mkdir},   {"getenv", id##_getenv},                   \
+        {"fopen", id##_fopen},   {"fopen64", id##_fopen}, {"open", id##_open},                     \
+        {"open64", id##_open},   {"mkdir", id##_mkdir},   {"getenv", id##_getenv},                 \
+        {"fread", source_fread},                                                                   \
     };
 
 DRIVER(cuda)

@@ -23,6 +23,11 @@ bool contents_whole(gc_span entry) {
     return split(entry, &key, &value);
 }
 
+size_t contents_value_size(gc_span entry) {
+    gc_span key, value;
+    return split(entry, &key, &value) ? value.size : 0;
+}
+
 /* Reads "sm_90" or "sm_90a". PTX, which may follow at once, can't start with those letters. */
 static void read_target(gc_reader *reader, gc_ticket *ticket) {
     char text[16];

@@ -10,5 +10,7 @@
 #include "native/ticket.h"
 
 bool contents_whole(gc_span entry);
+/* Of its last part, which the driver reads on its own. 0 if unknown. */
+size_t contents_value_size(gc_span entry);
 /* Adds the name, the target and the recipe. `entry` must outlive the ticket's commit. */
 void contents_describe(gc_ticket *ticket, gc_span entry);

@@ -2,9 +2,9 @@
 
 #include "contents.h"
 #include "hook/guest.h"
-#include "native/inflate.h"
 #include "native/reason.h"
 #include "native/sys.h"
+#include "source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,11 +24,6 @@ typedef struct {
     bool served; /* from our store */
     int64_t saved_ns;
 } look_up;
-
-typedef struct {
-    gc_buf memory;
-    gc_stream stream;
-} source;
 
 typedef struct {
     look_up *last;
@@ -97,35 +92,6 @@ static look_up *start_look_up(driver *d, const char *name) {
     return last;
 }
 
-static ssize_t read_source(void *cookie, char *out, size_t size) {
-    int error = errno;
-    size_t got = gc_stream_read(&((source *)cookie)->stream, out, size);
-    errno = error;
-    return (ssize_t)got;
-}
-
-static int close_source(void *cookie) {
-    gc_stream_free(&((source *)cookie)->stream);
-    gc_buf_free(&((source *)cookie)->memory);
-    free(cookie);
-    return 0;
-}
-
-/* Takes `stream`, and on success the `memory` that it reads. */
-static FILE *open_source(gc_buf *memory, gc_stream stream) {
-    source *cookie = malloc(sizeof *cookie);
-    cookie_io_functions_t calls = {.read = read_source, .close = close_source};
-    FILE *file = cookie ? fopencookie(cookie, "rb", calls) : NULL;
-    if (!file) {
-        gc_stream_free(&stream);
-        free(cookie);
-        return NULL;
-    }
-    *cookie = (source){*memory, stream};
-    *memory = (gc_buf){0};
-    return file;
-}
-
 /* The payload is one field, whose value the driver gets as it is inflated. */
 static FILE *open_output(gc_entry *entry) {
     uint8_t start[1 + sizeof OUTPUT - 1 + 4];
@@ -137,7 +103,7 @@ static FILE *open_output(gc_entry *entry) {
                  gc_span_equal(found, gc_buf_span(&wanted));
     gc_buf_free(&wanted);
     if (sound)
-        return open_source(&entry->memory, stream);
+        return source_open(&entry->memory, stream);
     gc_stream_free(&stream);
     return NULL;
 }
@@ -162,7 +128,10 @@ static FILE *serve(look_up *last) {
 static void commit(look_up *last, gc_span bytes) {
     gc_rope outputs = {0};
     gc_rope_start_field(&outputs, OUTPUT, bytes.size);
-    gc_rope_borrow(&outputs, bytes);
+    /* A frame can be inflated in place only if one read takes all of it. */
+    gc_reader reader = gc_reader_of(bytes);
+    gc_rope_borrow(&outputs, gc_read(&reader, bytes.size - contents_value_size(bytes)));
+    gc_rope_borrow(&outputs, reader.rest);
     contents_describe(&last->ticket, bytes);
     gc_commit_rope(&last->ticket, &outputs, (gc_span){0});
     gc_rope_free(&outputs);
@@ -176,7 +145,7 @@ static FILE *take_in(look_up *last, const char *path) {
     if (!guest_config()->recache && gc_read_file(AT_FDCWD, path, GC_MAX_PAYLOAD, &bytes) &&
         contents_whole(gc_buf_span(&bytes))) {
         gc_span entry = gc_buf_span(&bytes);
-        if ((file = open_source(&bytes, gc_stream_of(entry, false)))) {
+        if ((file = source_open(&bytes, gc_stream_of(entry, false)))) {
             gc_reject(&last->ticket, GC_REASON("driver-cache"));
             commit(last, entry);
         }
