@@ -172,7 +172,9 @@ def test_a_large_cubin_is_a_frame_of_its_own(box, driver):
 
 @pytest.mark.parametrize("quirk", ["peeks", "overreads", "unbuffered"])
 def test_an_entry_reads_like_a_file_and_without_a_copy_where_it_can(driver, quirk):
-    modules = LARGE, *(module(f"k{n}") for n in range(8))
+    # So that no FILE is where the last one was.
+    use_up = "for size in [*range(16, 600, 16)] * 8: ctypes.CDLL(None).malloc(size)"
+    modules = LARGE, *(module(f"k{n}", after=use_up) for n in range(8))
     driver.misses(*modules)
     driver.hits(*modules, env={"FAKE_QUIRK": quirk})
 
