@@ -6,10 +6,12 @@ import signal
 import pytest
 
 from gpucache import remote
+from gpucache.store import entries
 from support import vulkan
 from support.apps import APPS
 from support.box import GPUCACHE, finish
-from support.fleet import Relay, on
+from support.fleet import SECRET, Relay, on
+from support.outage import OUTAGES, outage
 
 ALL = list(APPS)
 
@@ -44,10 +46,9 @@ def job(fleet, cc):
 
 
 @on("http")
-def test_r1_a_remote_that_stalls_costs_only_the_compiles(fleet, job):
-    with Relay(fleet.server.port) as relay:
-        relay.intercept = lambda _: b""
-        host = fleet.host(fleet.through(relay.port), remote_timeout="300ms")
+@pytest.mark.parametrize("fault", OUTAGES)
+def test_r1_a_broken_remote_costs_only_the_compiles(fleet, job, fault):
+    with outage(fleet, fault) as (host, _):
         assert (job.compiled(host), job.compiled(host)) == (ALL, [])
     assert list(host.errors()) == ["remote-failed"]
 
@@ -84,3 +85,17 @@ def test_r5_what_a_killed_job_finished_is_uploaded_by_sync(fleet, job):
     fresh = fleet.host()
     fresh.gpucache("sync", "pull")
     assert job.compiled(fresh) == []
+
+
+@on("redis")
+def test_r6_no_api_keeps_or_logs_the_password(fleet, job):
+    assert SECRET in fleet.env["GPUCACHE_REMOTE"]
+    host = fleet.host(log="log")
+    assert (job.compiled(host), job.compiled(host)) == (ALL, [])
+    host.gpucache("export", "-o", "bundle")
+    assert all(api in (host.work / "log").read_text() for api in ALL)
+    texts = [path.read_bytes() for path in host.root.rglob("*") if path.is_file()]
+    # Compression could hide it.
+    for path in host.files("result") + host.files("recipe"):
+        texts += [bytes(value) for _, value in entries.unseal(path.read_bytes()).payload]
+    assert not [text for text in texts if SECRET.encode() in text]

@@ -17,25 +17,16 @@ from gpucache.remote.records import Name, Record
 from gpucache.settings.remote_values import mask_url
 from support.box import GPUCACHE, finish, wait_until
 from support.fleet import SECRET, STAND_IN, Relay, free_port, on, report
+from support.outage import OUTAGES, answering, outage
 
 DEFAULT_TIMEOUT = {"GPUCACHE_REMOTE_TIMEOUT": None}
 
 
-def answering(status):
-    return lambda _: (
-        f"HTTP/1.1 {status} No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode()
-    )
-
-
 @on("redis", "http", "s3")
-@pytest.mark.parametrize("fault", ["refuses", "stalls", "drips", "403", "500"])
+@pytest.mark.parametrize("fault", OUTAGES)
 def test_r1_a_broken_remote_is_soon_left_alone(fleet, fault):
     """How little time that takes is in the benchmark."""
-    with Relay(fleet.server.port, drip=3 * (fault == "drips")) as relay:
-        if fault != "drips":
-            relay.intercept = (lambda _: b"") if fault == "stalls" else answering(fault)
-        port = free_port() if fault == "refuses" else relay.port
-        host = fleet.host(fleet.through(port), remote_timeout="300ms")
+    with outage(fleet, fault) as (host, relay):
         assert host.app(200, "--flag", "READS_FILES") == 200
         assert list(host.errors()) == ["remote-failed"]
         assert relay.requests < 150
