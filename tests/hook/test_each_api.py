@@ -1,5 +1,6 @@
 """The ways into a process, for every API."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 import gpucache
 from hook.test_look_ups import both_orders
 from support.apps import APPS
-from support.box import GPUCACHE
+from support.box import GPUCACHE, finish
 
 
 @pytest.fixture(params=APPS)
@@ -39,10 +40,27 @@ def test_h2_h8_a_miss_and_a_hit_leave_look_ups_signals_and_descriptors_alone(app
     assert cached == [(True, bare), (False, bare)]
 
 
-def test_h4_a_nested_run_keeps_one_layer(box):
-    app, outer = APPS["vulkan"](box, None), box.cache_env()
+def test_h4_a_nested_run_hooks_once(app, box):
+    outer = box.cache_env()
     assert [app.run(0, env=outer, prefix=[*GPUCACHE, "run"])[1] for _ in range(2)] == [True, False]
     assert box.counts() == (1, 1, 0, 0)
+
+
+def test_h4_gdb(app, box):
+    gdb = ["gdb", "-nx", "-batch", "-readnever", "-iex", "set debuginfod enabled off"]
+    env, bare = box.cache_env(), app.bare(0)
+
+    def debug():
+        output = finish(app.start(0, env=env, prefix=[*gdb, "-ex", "run", "--args"])).stdout
+        assert "exited normally" in output
+        return app.parse(re.search(r"^\{.*\}", output, re.MULTILINE)[0])
+
+    assert [debug(), debug()] == [(bare, True), (bare, False)]
+
+
+def test_h4_a_static_child_runs_and_its_own_child_is_cached(app, box, cc):
+    env, bare, static = box.cache_env(), app.bare(0), [cc("launcher.c", "-static")]
+    assert [app.run(0, env=env, prefix=static) for _ in range(2)] == [(bare, True), (bare, False)]
 
 
 @pytest.fixture(scope="module")
