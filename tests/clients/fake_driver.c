@@ -1,10 +1,11 @@
 /* A double of NVIDIA's driver, for machines without one. It makes the file calls that release 580
  * makes, and proves only our side; tests/gpu proves the rest.
  *
- * Its "cubin" is the PTX reversed. FAKE_TARGET is the GPU. FAKE_GATE=PATH makes a compile spin
- * until PATH exists. FAKE_QUIRK is "refuses" (every entry), "renames" (its entries), "opens"
- * (them without stdio), "peeks" (between its reads), "overreads" (and wants the end marked) or
- * "unbuffered" (it refuses an entry that went through stdio's buffer). */
+ * Its "cubin" is the PTX reversed. FAKE_TARGET is the GPU, and FAKE_OPTIONS the JIT's options.
+ * FAKE_GATE=PATH makes a compile spin until PATH exists. FAKE_QUIRK is "refuses" (every entry),
+ * "renames" (its entries), "opens" (them without stdio), "peeks" (between its reads), "overreads"
+ * (and wants the end marked) or "unbuffered" (it refuses an entry that went through stdio's
+ * buffer). */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -123,8 +124,9 @@ static int compile(const char *ptx, char *cubin) {
 
 int cuModuleLoadData(char **module, const char *ptx) {
     const char *target = getenv("FAKE_TARGET") ? getenv("FAKE_TARGET") : "sm_90";
+    const char *options = getenv("FAKE_OPTIONS") ? getenv("FAKE_OPTIONS") : "";
     char *key, *cubin = *module = calloc(strlen(ptx) + 64, 1), path[8192];
-    size_t size = asprintf(&key, DATE "HOST64%s%s%c ", target, ptx, 0);
+    size_t size = asprintf(&key, DATE "HOST64%s%s%c %s", target, ptx, 0, options);
     uint64_t name = hash(key, size);
     snprintf(path, sizeof path, "%s%x/%x/%s%014lx", folder, (int)(name & 15), (int)(name >> 4 & 15),
              has_quirk("renames") ? "v2-" : "", name >> 8);

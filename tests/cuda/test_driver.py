@@ -52,6 +52,15 @@ def test_another_vendors_opencl_passes_through(box, cc):
     assert box.counts() == (0, 0, 0, 0) and users_cache(box)
 
 
+@pytest.mark.parametrize("soname", ["libcuda.so.1", "libnvidia-opencl.so.1"])
+def test_k5_other_options_are_never_one_entry(box, cc, soname):
+    driver = Driver(box, cc, soname=soname)
+    for expect in (driver.misses, driver.hits):
+        for options in ("", "-g", "-g -new", "-new -g"):
+            expect(module(), env={"FAKE_OPTIONS": options})
+    assert box.counts() == (4, 4, 0, 0) and box.stats()["entries"] == 4
+
+
 def test_k12_drivers_and_gpus_never_mix(box, cc, driver):
     newer = Driver(box, cc, release="590.3")
     driver.misses(module())
