@@ -55,15 +55,15 @@ class Trust:
         if not self._public:
             return None
         if not record.signer:
-            return "it is not signed"
+            return "not signed"
         if record.signer not in self._public:
-            return f"its signer is not trusted: {format_public_keys((record.signer,))}"
+            return f"the signer is not trusted: {format_public_keys((record.signer,))}"
         from cryptography.exceptions import InvalidSignature
 
         try:
             self._public[record.signer].verify(record.signature, _message(record))
         except InvalidSignature:
-            return "its signature is wrong"
+            return "the signature is wrong"
         return None
 
 
