@@ -11,11 +11,11 @@ import pytest
 import xxhash
 
 from faults.test_damage import FAILURES
-from faults.test_users import as_user, unprivileged
 from gpucache._core import lib
 from gpucache.store import entries, journal
 from support.apps import APPS
 from support.box import GPUCACHE, finish
+from support.users import as_user, unprivileged
 
 ROOT = os.geteuid() == 0
 

@@ -10,16 +10,7 @@ import pytest
 
 from support.box import GPUCACHE
 from support.nvrtc import program
-
-
-def as_user(uid, *command, groups="--clear-groups"):
-    """Root becomes a user with no passwd entry, who may still read the checkout."""
-    caps = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
-    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", groups, *caps, *command]
-
-
-def unprivileged(*command):
-    return as_user(54321, *command) if os.geteuid() == 0 else list(command)
+from support.users import as_user, unprivileged
 
 
 def mode(path):

@@ -7,6 +7,7 @@ import sys
 from support import nvjitlink, nvrtc, nvvm, vulkan
 from support.box import GPUCACHE
 from support.fleet import STAND_IN, on, report
+from support.users import unprivileged
 
 
 def compiles(host):
@@ -67,20 +68,13 @@ def test_the_ranks_of_a_job_make_one_compile(fleet):
     assert [host.counts()[2:] for host in (torchrun, mpirun)] == [(0, 0)] * 2
 
 
-def as_stranger(*command):
-    """A user with no passwd entry, who may still read the checkout. Only root can become one."""
-    caps = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
-    change = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups", *caps]
-    return [*(change if os.geteuid() == 0 else []), *command]
-
-
 def test_a_seed_serves_a_user_who_can_write_nowhere_else(fleet):
     first = fleet.host()
     nvrtc.Nvrtc(first).cached(nvrtc.program())
     first.gpucache("export", "-o", "seed", "--format", "store")
     first.call("chmod", "-R", "a-w", "seed")
     host = fleet.host({"HOME": None}, dir="/proc/nowhere", seed_dirs=first.work / "seed")
-    command = as_stranger(*GPUCACHE, "run", *nvrtc.Nvrtc(host).command(nvrtc.program()))
+    command = unprivileged(*GPUCACHE, "run", *nvrtc.Nvrtc(host).command(nvrtc.program()))
     assert not report(host.start(*command))["compiled"]
     first.call("chmod", "-R", "u+w", "seed")
 
@@ -92,7 +86,7 @@ def test_the_agent_serves_no_other_user_whatever_its_sockets_mode(fleet):
     host.agent()
     (host.work / "sock").chmod(0o666)
     stranger = os.geteuid() == 0
-    assert len(report(host.start(*as_stranger(*STAND_IN, 1)))["compiled"]) == stranger
+    assert len(report(host.start(*unprivileged(*STAND_IN, 1)))["compiled"]) == stranger
     get = b"\x2a\0\1\1\0\0" + bytes.fromhex(fleet.names("result")[0].key) + bytes(22)
     script = (
         "import socket, contextlib; s = socket.socket(socket.AF_UNIX); s.connect('sock')\n"
@@ -100,5 +94,5 @@ def test_the_agent_serves_no_other_user_whatever_its_sockets_mode(fleet):
         "print(s.recv(99, socket.MSG_WAITALL).hex())"
     )
     assert b"GPUC".hex() in host.call(sys.executable, "-c", script).stdout
-    served = b"GPUC".hex() in host.call(*as_stranger(sys.executable, "-c", script)).stdout
+    served = b"GPUC".hex() in host.call(*unprivileged(sys.executable, "-c", script)).stdout
     assert served != stranger
