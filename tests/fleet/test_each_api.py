@@ -5,13 +5,13 @@ import signal
 
 import pytest
 
+from benchmarks._outage import OUTAGES
 from gpucache import remote
 from gpucache.store import entries
 from support import vulkan
 from support.apps import APPS
 from support.box import GPUCACHE, finish
 from support.fleet import SECRET, Relay, on
-from support.outage import OUTAGES, outage
 
 ALL = list(APPS)
 
@@ -48,7 +48,7 @@ def job(fleet, cc):
 @on("http")
 @pytest.mark.parametrize("fault", OUTAGES)
 def test_r1_a_broken_remote_costs_only_the_compiles(fleet, job, fault):
-    with outage(fleet, fault) as (host, _):
+    with fleet.broken(fault) as (host, _):
         assert (job.compiled(host), job.compiled(host)) == (ALL, [])
     assert list(host.errors()) == ["remote-failed"]
 

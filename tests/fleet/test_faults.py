@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks._outage import OUTAGES, answering
 from gpucache import cli, remote
 from gpucache.errors import Error
 from gpucache.remote import client, health
@@ -17,16 +18,13 @@ from gpucache.remote.records import Name, Record
 from gpucache.settings.remote_values import mask_url
 from support.box import GPUCACHE, finish, wait_until
 from support.fleet import SECRET, STAND_IN, Relay, free_port, on, report
-from support.outage import OUTAGES, answering, outage
-
-DEFAULT_TIMEOUT = {"GPUCACHE_REMOTE_TIMEOUT": None}
 
 
 @on("redis", "http", "s3")
 @pytest.mark.parametrize("fault", OUTAGES)
 def test_r1_a_broken_remote_is_soon_left_alone(fleet, fault):
     """How little time that takes is in the benchmark."""
-    with outage(fleet, fault) as (host, relay):
+    with fleet.broken(fault) as (host, relay):
         assert host.app(200, "--flag", "READS_FILES") == 200
         assert list(host.errors()) == ["remote-failed"]
         assert relay.requests < 150

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -13,6 +14,7 @@ from gpucache.settings import Settings
 from support.box import GPUCACHE, REPO, Box, finish
 
 sys.path.append(str(REPO / "tools"))
+from benchmarks._outage import outage
 from benchmarks._relay import Relay
 from benchmarks._servers import SECRET, SERVERS, free_port
 
@@ -77,6 +79,12 @@ class Fleet:
         host.env.update({f"GPUCACHE_{name.upper()}": value for name, value in settings.items()})
         self.hosts.append(host)
         return host
+
+    @contextmanager
+    def broken(self, fault):
+        """A fresh host whose remote has that fault, and the relay that counts its requests."""
+        with outage(self.server.port, fault, drip=3) as (port, relay):
+            yield self.host(self.through(port), remote_timeout="300ms"), relay
 
     def settings(self, host=None):
         """A host's, for calls from this process."""

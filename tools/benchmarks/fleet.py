@@ -8,14 +8,15 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from benchmarks._harness import GPUCACHE, Bench, Command, Row, Target
+from benchmarks._outage import OUTAGES, outage
 from benchmarks._relay import Relay
-from benchmarks._servers import SERVERS, Server, free_port
+from benchmarks._servers import SERVERS, Server
 
 ROUND_TRIP = 0.02
 KERNELS = 200
@@ -112,19 +113,12 @@ def _requests(bench: Bench, kind: str, server: Server) -> Iterator[Row]:
             yield Row(f"{case} host, {kind}: {counts}", {"whole run": took})
 
 
-def _always(answer: bytes | None) -> Callable[[bytes], bytes | None]:
-    return lambda _: answer
-
-
 def _broken(bench: Bench, kind: str, server: Server) -> Iterator[Row]:
-    def status(code: int) -> bytes:
-        return b"HTTP/1.1 %d No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % code
-
-    answers = {"stalls": b"", "403": status(403), "500": status(500)}
-    for fault in ("refuses", "drips", "stalls", *(("403", "500") if kind != "redis" else ())):
-        with Relay(server.port, drip=0.3 * (fault == "drips")) as relay:
-            relay.intercept = _always(answers.get(fault))
-            remote = server.environ("broken", free_port() if fault == "refuses" else relay.port)
+    for fault in OUTAGES:
+        if kind == "redis" and fault.isdigit():
+            continue
+        with outage(server.port, fault, drip=0.3) as (port, _):
+            remote = server.environ("broken", port)
             bare = bench.wall_time([*RUN, *APP], _host(bench))
             broken = bench.wall_time([*RUN, *APP], _host(bench, remote))
         target = Target("added in all", broken - bare, 2, unit=" s")

@@ -1,0 +1,26 @@
+"""The ways in which a remote is broken."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from benchmarks._relay import Relay
+from benchmarks._servers import free_port
+
+OUTAGES = ("refuses", "drips", "stalls", "403", "500")
+
+
+def answering(status: int) -> Callable[[bytes], bytes]:
+    return lambda _: b"HTTP/1.1 %d No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status
+
+
+@contextmanager
+def outage(target: int, fault: str, drip: float) -> Iterator[tuple[int, Relay]]:
+    """Gives a port that reaches `target` with that fault, and the relay that counts its requests.
+
+    One that drips pauses for `drip` seconds after each byte."""
+    with Relay(target, drip=drip * (fault == "drips")) as relay:
+        if fault == "stalls":
+            relay.intercept = lambda _: b""
+        elif fault.isdigit():
+            relay.intercept = answering(int(fault))
+        yield free_port() if fault == "refuses" else relay.port, relay
