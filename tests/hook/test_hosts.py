@@ -18,6 +18,14 @@ def test_h4_an_asan_host(box, linked_app):
     assert (warm.stdout, warm.stderr) == (bare.replace("compiled=1", "compiled=0"), "")
 
 
+def test_h4_gdb_reads_the_symbols_of_a_linked_app(box, linked_app):
+    done = box.run(
+        "gdb", "-nx", "-batch", "-ex", "set debuginfod enabled off", "-ex", "run", linked_app(13)
+    )
+    assert box.call(linked_app(13)).stdout in done.stdout and "exited normally" in done.stdout
+    assert box.counts() == (0, 1, 0, 0)
+
+
 def test_h4_a_nested_run_and_child_processes(box, linked_app):
     nested = [*GPUCACHE, "run", "sh", "-c"]
     assert box.run(*nested, 'echo "$LD_PRELOAD"').stdout.count("gpucache-preload") == 1
