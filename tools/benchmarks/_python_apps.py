@@ -42,7 +42,10 @@ def measure(bench: Bench, script: str, *words: str, warm_limit: float = 1.05) ->
     )
     # This run also brings the framework's files into memory, for all that follow.
     timed([], own)
-    seconds: dict[str, float] = {"cold": timed([], _host(bench)), "filling": cached(store)}
+    # A compile's time drifts by more than the target, so the two run at the same time.
+    with ThreadPoolExecutor(2) as pair:
+        cold, filling = pair.submit(timed, [], _host(bench)), pair.submit(cached, store)
+    seconds = {"cold": cold.result(), "filling": filling.result()}
     alone = misses(store)
     seconds |= bench.medians(
         {"own warm": lambda: timed([], own), "new host": lambda: cached(store)}
