@@ -48,6 +48,12 @@ def test_training_on_a_fresh_host_with_another_venv_compiles_nothing(hosts):
     assert again["values"] == cold["values"] and again["built"]
 
 
+def test_a_graph_is_named_after_the_function_inside_its_wrappers(hosts):
+    host = hosts()
+    host.app(APP, QUICKLY, "wrapped()")
+    assert {entry["name"] for entry in host.json("inspect")} == {"decorated", "Sequential.forward"}
+
+
 def test_one_key_keeps_a_graph_for_each_range_of_shapes(hosts):
     assert work(hosts().app(APP, QUICKLY, "dynamic(4)")) == (1, 1)
     host = hosts()

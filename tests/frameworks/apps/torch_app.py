@@ -45,6 +45,18 @@ def products(size=4, grad=False, backward=True):
     seen["values"] += [str(y.dtype), y.sum().item()]
 
 
+def wrapped():
+    def helper(x):
+        return x @ x
+
+    @torch.no_grad()
+    def decorated(x):
+        return helper(x)
+
+    torch.compile(decorated)(torch.randn(4, 4))
+    torch.compile(torch.nn.Sequential(torch.nn.Linear(4, 4, bias=False)))(torch.randn(4, 4))
+
+
 @torch.library.custom_op("app::pick", mutates_args=())
 def pick(x: torch.Tensor) -> torch.Tensor:
     return x[: 1 + (len(x) > 8)].clone()

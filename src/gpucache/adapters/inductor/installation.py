@@ -32,8 +32,10 @@ def function_name() -> str:
     """Returns the name of the function that Dynamo is compiling, or last compiled."""
     global _latest_name
     if traced := getattr(torch()._guards.TracingContext.try_get(), "traced_code", None):
-        # A decorator's wrapper, which takes *args, says less than the function inside it.
-        code = next((c for c in traced[:4] if not c.co_flags & inspect.CO_VARARGS), traced[0])
+        # A wrapper, which takes *args, says less than the function inside it. Dynamo lists the
+        # outermost function first, and then each of the others as it returns.
+        inwards = traced[0], *reversed(traced)
+        code = next((c for c in inwards if not c.co_flags & inspect.CO_VARARGS), traced[0])
         name = getattr(code, "co_qualname", code.co_name)
         _latest_name = name.rpartition("<locals>.")[2]
     return _latest_name
