@@ -25,6 +25,7 @@ enum {
     VK_STRUCTURE_TYPE_TILE_MEMORY_SIZE_INFO_QCOM = 1000547004,
     VK_STRUCTURE_TYPE_RAY_TRACING_PIPELINE_CLUSTER_ACCELERATION_STRUCTURE_CREATE_INFO_NV =
         1000569007,
+    VK_STRUCTURE_TYPE_PUSH_CONSTANT_BANK_INFO_NV = 1000580000,
     VK_STRUCTURE_TYPE_PIPELINE_VIEWPORT_DEPTH_CLAMP_CONTROL_CREATE_INFO_EXT = 1000582001,
     VK_STRUCTURE_TYPE_PIPELINE_FRAGMENT_DENSITY_MAP_LAYERED_CREATE_INFO_VALVE = 1000611002,
     VK_STRUCTURE_TYPE_CUSTOM_RESOLVE_CREATE_INFO_EXT = 1000628002
@@ -71,6 +72,13 @@ typedef struct {
     const uint32_t *pColorAttachmentInputIndices;
     const uint32_t *pDepthInputAttachmentIndex, *pStencilInputAttachmentIndex;
 } VkRenderingInputAttachmentIndexInfo;
+
+typedef struct {
+    VkStructureType sType;
+    const void *pNext;
+    uint32_t binaryCount;
+    const void *pPipelineBinaries;
+} VkPipelineBinaryInfoKHR;
 
 typedef struct {
     VkStructureType sType;

@@ -94,6 +94,7 @@ static const struct {
     WORDS(PIPELINE_VIEWPORT_DEPTH_CLAMP_CONTROL_CREATE_INFO_EXT, 1),
     WORDS(PIPELINE_FRAGMENT_DENSITY_MAP_LAYERED_CREATE_INFO_VALVE, 1),
     WORDS(RAY_TRACING_PIPELINE_CLUSTER_ACCELERATION_STRUCTURE_CREATE_INFO_NV, 1),
+    WORDS(PUSH_CONSTANT_BANK_INFO_NV, 1),
     WORDS(RENDER_PASS_TILE_SHADING_CREATE_INFO_QCOM, 3),
     WORDS(TILE_MEMORY_SIZE_INFO_QCOM, 2),
     WORDS(SAMPLER_CUSTOM_BORDER_COLOR_INDEX_CREATE_INFO_EXT, 1),
@@ -195,7 +196,8 @@ static bool encode_with_pointers(encoder *e, const VkBaseInStructure *item) {
         return true;
     }
     case STYPE(PIPELINE_BINARY_INFO_KHR):
-        encode_bypass(e, GC_REASON("pipeline-binary"), 0);
+        if (((const VkPipelineBinaryInfoKHR *)item)->binaryCount)
+            encode_bypass(e, GC_REASON("pipeline-binary"), 0);
         return true;
     case STYPE(COMPUTE_PIPELINE_INDIRECT_BUFFER_INFO_NV):
         encode_bypass(e, GC_REASON("fixed-address"), 0);

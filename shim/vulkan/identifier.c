@@ -1,6 +1,7 @@
 /* Learns and resolves shader module identifiers. A wrong pair can cost a miss, and no more. */
 #include "identifier.h"
 
+#include "native/cache/thread_state.h"
 #include "settings.h"
 
 #include <errno.h>
@@ -28,7 +29,10 @@ static void remember(layer_device *device, gc_span identifier, gc_digest spirv) 
 /* Starts `request`. If the store has the pair, sets `spirv` and returns true. */
 static bool look_up(gc_request *request, layer_device *device, gc_span identifier,
                     gc_digest *spirv) {
+    /* A pair is stored once, for threads in any state. */
+    gc_thread_state own = gc_thread_state_swap((gc_thread_state){0});
     gc_request_init(request, layer_settings(), "vulkan");
+    gc_thread_state_swap(own);
     identity_describe(&device->identity, request);
     gc_input(&request->inputs, "identifier", identifier, GC_IN_KEY);
     if (!gc_begin(request, LOOK_UP_FLAGS))

@@ -14,6 +14,8 @@ static const structure structures[] = {
      GC_COUNT(((VkPhysicalDeviceVulkan14Features *)0)->features)},
     {STYPE(RENDERING_ATTACHMENT_LOCATION_INFO), sizeof(VkRenderingAttachmentLocationInfo)},
     {STYPE(RENDERING_INPUT_ATTACHMENT_INDEX_INFO), sizeof(VkRenderingInputAttachmentIndexInfo)},
+#include "later_structures.inc"
+
 #include <vulkan_structures.inc>
 };
 

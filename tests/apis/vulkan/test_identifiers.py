@@ -25,6 +25,14 @@ def test_a_later_process_is_served_with_no_spirv(box, engine):
     assert engine(script, env=other) == ["cached", "cached", *REFUSED, "cached"]
 
 
+def test_an_identifier_is_learned_for_threads_in_any_floating_point_mode(engine):
+    round_upward = START + "import ctypes; fesetround = ctypes.CDLL('libm.so.6').fesetround\n"
+    script = "results.append(d.identifier('0.comp')); fesetround(0x800); d.create(d.compute(0))"
+    identifier, _ = engine(round_upward + script)
+    script = f"fesetround(0x800); d.create(d.by_identifier(d.compute(5), '{identifier}'))"
+    assert engine(round_upward + script) == ["cached"]
+
+
 def test_an_entry_from_an_app_without_identifiers_is_served(engine):
     engine("d = Engine(); d.create(d.compute(0))")
     script = START + "d.create(d.by_identifier(d.compute(0), d.identifier('0.comp')))"

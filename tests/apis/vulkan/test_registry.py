@@ -1,19 +1,23 @@
 """Every flag and structure in Vulkan's registry is keyed, or bypassed for a reason of its own."""
 
 import re
+from importlib.metadata import distribution
 from xml.etree import ElementTree
 
 from gpucache.store.core import journal
 from support import vulkan
+from support.box import REPO
 
 # The structures whose pNext chains the layer reads.
 PARENTS = re.compile(
     r"Vk((Compute|Graphics)Pipeline|RayTracing(Pipeline|ShaderGroup)|Pipeline\w+State|Sampler\w*"
     r"|PipelineShaderStage|ShaderModule|(DescriptorSet|Pipeline)Layout|RenderPass)CreateInfo(2|KHR)?"
-    r"|Vk(Attachment|Subpass)Description2"
+    r"|Vk(Attachment|Subpass)Description2|VkDescriptorSetAndBindingMappingEXT"
 )
+# The structures whose chains the layer copies in part, to change a flag or a feature.
+EDITED = re.compile(r"Vk(Device|(Compute|Graphics|RayTracing)Pipeline)CreateInfo(KHR)?")
 BYPASSED = {
-    "pipeline-binary": ["VkPipelineBinaryInfoKHR", "CAPTURE_DATA"],
+    "pipeline-binary": ["CAPTURE_DATA"],
     "fixed-address": [
         "VkComputePipelineIndirectBufferInfoNV",
         "RAY_TRACING_SHADER_GROUP_HANDLE_CAPTURE_REPLAY",
@@ -28,15 +32,15 @@ BYPASSED = {
 }
 
 
-def registry():
-    """The sType of each structure that extends one of PARENTS, and the value of each flag."""
+def registry(parents=PARENTS):
+    """The sType of each structure that extends one of `parents`, and the value of each flag."""
     header = (vulkan.SDK / "include/vulkan/vulkan_core.h").read_text()
     values = dict(re.findall(r"(VK_STRUCTURE_TYPE_\w+) = (\d+)", header))
     types = ElementTree.parse(vulkan.SDK / "share/vulkan/registry/vk.xml").find("types")
     structures = {
         item.get("name"): int(values[stype])
         for item in types
-        if any(map(PARENTS.fullmatch, item.get("structextends", "").split(",")))
+        if any(map(parents.fullmatch, item.get("structextends", "").split(",")))
         and (stype := item[0].get("values")) in values  # the others are Vulkan SC's
     }
     flags = re.findall(r"VK_PIPELINE_CREATE_2_(\w+)_BIT\w* = (0x\w+)ULL", header)
@@ -66,6 +70,46 @@ def test_nothing_in_the_registry_is_unknown(box):
     )
     distinct = {value for name, value in flags.items() if name not in bypassed}
     assert len(keys) == len(distinct) - len(unkeyed.split()) + 1
+
+
+def test_pipeline_binaries_are_bypassed_only_where_there_are_some(box):
+    script = "d = modern(); d.create(*[d.compute(0, raw(1000483002, n)) for n in (0, 0, 1)])"
+    assert vulkan.engine(box, script, vulkan.radv())[:2] == ["compiled", "cached"]
+    assert box.stats()["reasons"]["bypassed"] == {"pipeline-binary": 1}
+
+
+def test_the_layer_knows_the_size_of_each_structure_that_it_may_copy(box):
+    text = (REPO / "shim/vulkan/later_structures.inc").read_text()
+    later = {int(stype): size for stype, size in re.findall(r"{(\d+), (\d+)}", text)}
+    header = (vulkan.SDK / "include/vulkan/vulkan_core.h").read_text()
+    declared = distribution("vulkan").locate_file("vulkan/vulkan.cdef.h").read_text()
+    # api.h declares those of Vulkan 1.4's core.
+    known = {55, 1000232001, 1000232002, *map(int, re.findall(r"TYPE_\w+ = (\d+)", declared))}
+    checks = [
+        f'_Static_assert(sizeof({name}) == {later.get(stype, 0)}, "{stype}");'
+        for name, stype in registry(EDITED)[0].items()
+        if stype not in known and f"struct {name} {{" in header
+    ]
+    assert len(checks) > 70
+    source = box.write("sizes.c", "\n".join(["#include <vulkan/vulkan_core.h>", *checks]))
+    box.call("cc", "-fsyntax-only", f"-I{vulkan.SDK}/include", source)
+
+
+def test_an_apps_cache_is_tried_without_compiling_behind_a_recent_structure(box):
+    vulkan.engine(
+        box,
+        "d = Device(); c = d.cache(); d.create(d.compute(0), cache=c); d.save(c, 'c')",
+        vulkan.radv(),
+        cached=False,
+    )
+    script = """
+        maintenance7, custom_resolve = raw(1000562000), raw(1000628002)
+        d = Device(new("PhysicalDeviceVulkan13Features"), maintenance7)
+        wide = new("PipelineCreateFlags2CreateInfoKHR")
+        d.create(d.compute(1), d.compute(2, wide, custom_resolve), cache=d.cache("c"))
+    """
+    for expected in ("compiled", "cached"):
+        assert vulkan.engine(box, script, vulkan.radv()) == [expected] * 2
 
 
 def test_a_descriptor_heaps_mappings_are_keyed_by_content(box):
