@@ -1,6 +1,7 @@
 /* Chooses the stand-ins of a compile, and runs it on a private handle. */
 #include "stand_ins.h"
 
+#include "namesakes.h"
 #include "paths/temp_folder.h"
 #include "process/process.h"
 
@@ -167,30 +168,6 @@ static hook_word create_private(const program *p, const char *name) {
     return handle;
 }
 
-static bool is_found_above(const gc_dep *dep) {
-    return (dep->state == GC_DEP_READ || dep->state == GC_DEP_FILE) && strstr(dep->path, "../");
-}
-
-static bool are_in_one_root(const char *a, const char *b) {
-    const char *rest = gc_after(a, ROOTS_PREFIX);
-    return rest ? !strncmp(a, b, (size_t)(rest - a) + strcspn(rest, "/") + 1)
-                : !gc_after(b, ROOTS_PREFIX);
-}
-
-/* NVRTC takes "include1/../a.h" and "include2/../a.h" for one file, and may skip the second. */
-static bool may_confuse_headers(gc_span paths) {
-    gc_dep a, b;
-    gc_reader first = gc_reader_of(paths);
-    for (uint32_t index = 1; gc_dep_next(&first, &a); index++) {
-        uint32_t file = a.alias ? a.alias : index;
-        for (gc_reader rest = first; is_found_above(&a) && gc_dep_next(&rest, &b);)
-            if (!strcmp(gc_base_name(a.path), gc_base_name(b.path)) && is_found_above(&b) &&
-                b.alias != file && !are_in_one_root(a.path, b.path))
-                return true;
-    }
-    return false;
-}
-
 /* Whether the private compile can stand for one with the app's own paths. */
 static bool is_usable(const nvrtc_job *n, const plan *plan) {
     const job *j = &n->job;
@@ -200,7 +177,7 @@ static bool is_usable(const nvrtc_job *n, const plan *plan) {
     if (plan->view.relocated && j->watch.recorder.fault.reason)
         return !j->code && !n->looked_above;
     if (plan->view.relocated)
-        return !may_confuse_headers(gc_buf_span(&j->paths));
+        return !nvrtc_confuses_headers(gc_buf_span(&j->paths));
     return n->files_hold && !(plan->view.hides_directory &&
                               gc_span_find(gc_buf_span(&j->outputs), ROOTS_HERE) != SIZE_MAX);
 }
