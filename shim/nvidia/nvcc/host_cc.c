@@ -4,7 +4,9 @@
 #include "child/driver.h"
 #include "child/option_effects.h"
 #include "child/words.h"
+#include "native/util/reason.h"
 #include "native/util/sys.h"
+#include "process/process.h"
 #include "programs.h"
 
 #include <fcntl.h>
@@ -59,17 +61,29 @@ static bool is_beside_nvcc(void) {
     return size > 0 && gc_span_find(gc_span_of(start, (size_t)size), "\nnvcc = ") != SIZE_MAX;
 }
 
-/* Its paths are opened again by later compiles, to which its stand-ins would mean other folders. */
-static bool precompiles_header(char **argv) {
+static bool has_option(char **argv, const char *options) {
     while (*++argv)
-        if (words_have("c-header c++-header -xc-header -xc++-header -emit-pch", *argv))
+        if (words_have(options, *argv))
             return true;
     return false;
 }
 
+static void precompile_header(command *c) {
+    char program[GC_PATH_SIZE];
+    /* Its paths are opened again by later compiles, to which its stand-ins would mean other
+     * folders. */
+    c->effects |= EFFECT_REAL_PATHS | EFFECT_DIRECTORY;
+    /* clang writes its inputs' mtimes into the file, and refuses to load it once they differ. */
+    if (!c->bypass && process_program_path(program) && strstr(gc_base_name(program), "clang") &&
+        !has_option(c->argv, "-fno-pch-timestamp")) {
+        c->bypass = GC_REASON("unsupported-command");
+        c->bypass_detail = "a precompiled header without -Xclang -fno-pch-timestamp";
+    }
+}
+
 void host_cc_run(command *c) {
-    if (precompiles_header(c->argv))
-        c->effects |= EFFECT_REAL_PATHS | EFFECT_DIRECTORY;
+    if (has_option(c->argv, "c-header c++-header -xc-header -xc++-header -emit-pch"))
+        precompile_header(c);
     const char *suffix = strrchr(c->source, '.');
     if (suffix && words_have(".c .cc .cpp .cxx .c++ .C", suffix) && !is_step_of_nvcc(c->argv) &&
         (includes_cuda(c) || is_beside_nvcc()))

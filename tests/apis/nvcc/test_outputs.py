@@ -61,6 +61,13 @@ def test_gcc_with_a_warning_and_a_depfile(box, compiles, gxx):
     assert "#warning old" in seen.stderr and seen.files.keys() == {"f.o", "f.o.d"}
 
 
+def test_clangs_precompiled_header_is_cached_only_without_its_inputs_mtimes(compiles, gxx):
+    command = ["clang++", *gxx[1:-1], "-Xclang", "-emit-pch", "-x", "c++-header", "f.cpp"]
+    compiles.bypasses("unsupported-command", *command, "-o", "f.pch")
+    command += ["-Xclang", "-fno-pch-timestamp", "-o", "f.pch"]
+    assert compiles.observe(command)[0] == compiles.hits(*command) == compiles.bare(*command)
+
+
 def test_clang(box, compiles, gxx):
     command = ["clang++", *gxx[1:], "-MD"]
     bare = compiles.bare(*command)

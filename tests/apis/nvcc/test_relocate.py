@@ -172,3 +172,10 @@ def test_explain_names_the_paths_as_the_cause(box, compiles):
             "g++", WITH_CUDA, "-isystem", root / "inc", "-c", root / "src/f.cpp", cwd=root
         )
     assert "1 miss differed only in paths" in compiles.why()
+
+
+@pytest.mark.parametrize("variable", ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"])
+def test_a_depfile_that_gcc_appends_to_gets_no_stand_in(box, compiles, variable):
+    command = "g++", WITH_CUDA, "-c", box.work / "f.cpp", f"-I{box.work}/inc"
+    env = RELOCATE | {variable: "f.d"}
+    assert compiles.observe(command, env=env)[0] == compiles.bare(*command, env=env)
