@@ -40,12 +40,12 @@ def measure(bench: Bench, script: str, *words: str, warm_limit: float = 1.05) ->
         JAX_COMPILATION_CACHE_DIR=bench.folder(),
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     )
-    # This run also brings the framework's files into memory, for all that follow.
-    timed([], own)
-    # A compile's time drifts by more than the target, so the two run at the same time.
-    with ThreadPoolExecutor(2) as pair:
-        cold, filling = pair.submit(timed, [], _host(bench)), pair.submit(cached, store)
-    seconds = {"cold": cold.result(), "filling": filling.result()}
+    # A compile's time drifts by more than the target, so the first runs share the machine.
+    with ThreadPoolExecutor() as pool:
+        first = [pool.submit(timed, [], environ) for environ in (own, _host(bench))]
+        first.append(pool.submit(cached, store))
+    _, cold, filling = (run.result() for run in first)
+    seconds = {"cold": cold, "filling": filling}
     alone = misses(store)
     seconds |= bench.medians(
         {"own warm": lambda: timed([], own), "new host": lambda: cached(store)}
