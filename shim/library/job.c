@@ -197,15 +197,21 @@ static int bypass(job *j) {
     return j->code = program_change(j->call);
 }
 
-int job_run(job *j, unsigned flags) {
-    if (!job_look_up(j, flags)) {
-        if (j->before && !job_bypasses(j))
-            j->before(j);
-        if (job_bypasses(j))
-            return bypass(j);
-        job_compile(j, j->call);
+int job_run_miss(job *j) {
+    if (j->before && !job_bypasses(j))
+        j->before(j);
+    if (job_bypasses(j))
+        return bypass(j);
+    job_compile(j, j->call);
+    if (!j->discarded)
         job_finish(j);
-    }
+    job_free(j);
+    return j->code;
+}
+
+int job_run(job *j, unsigned flags) {
+    if (!job_look_up(j, flags))
+        return job_run_miss(j);
     job_free(j);
     return j->code;
 }

@@ -25,6 +25,7 @@ typedef struct job {
     void (*prepare)(struct job *job);
     /* Optional: a last test of an entry's outputs. */
     bool (*accepts)(const struct job *job, gc_span outputs);
+    bool discarded;      /* set by `after` if the result must be neither stored nor counted */
     bool status_only;    /* the getters must not be called yet */
     bool stores_failure; /* set by `after` for a failure that is as repeatable as a success */
 } job;
@@ -45,8 +46,10 @@ int job_run(job *j, unsigned flags);
 /* The same for a step, which is keyed by the program's inputs so far; see steps.h. */
 int job_run_step(job *j);
 
-/* The parts of job_run, for a caller that compiles on a private handle. */
+/* The parts of job_run, for a caller that looks in several places or compiles on a private handle.
+ */
 bool job_look_up(job *j, unsigned flags); /* true if served; `code` is then set */
+int job_run_miss(job *j);                 /* all that follows a look-up that failed */
 void job_compile(job *j, hook_call *real);
 void job_finish(job *j);
 void job_free(job *j);

@@ -4,8 +4,10 @@
 #include "builtins.h"
 #include "bundled_headers.h"
 #include "hook/library.h"
+#include "namesakes.h"
 #include "native/util/reason.h"
 #include "nvidia/environment.h"
+#include "process/process.h"
 #include "time_macros.h"
 
 #include <stdlib.h>
@@ -43,7 +45,9 @@ static void on_read(call_watch *watch, const char *path, gc_span content) {
 
 static bool owns(call_watch *watch, path_use use, const char *path) {
     nvrtc_job *n = job_of(watch);
-    n->looked_above |= strstr(path, "../") != NULL;
+    n->looked_above |= (path[0] != '/' || gc_after(path, ROOTS_PREFIX)) && strstr(path, "../");
+    if (n->effects->precompiles)
+        n->pch.looked_above |= n->looked_above;
     return (n->effects->precompiles && pch_owns(&n->pch, use, path)) ||
            (n->effects->bundled_headers && bundled_headers_own(use, path));
 }
@@ -108,8 +112,22 @@ static bool header_not_found(const job *j) {
             gc_span_find(log, "catastrophic error: could not open source file") != SIZE_MAX);
 }
 
+static bool may_have_skipped_header(const nvrtc_job *n) {
+    const job *j = &n->job;
+    const gc_mismatch *fault = &j->watch.recorder.fault;
+    struct stat status;
+    if (!j->watch.hides_directory)
+        return false;
+    if (!fault->reason)
+        return nvrtc_confuses_headers(gc_buf_span(&j->paths));
+    /* There are no paths to compare. A second compile would wait on a pipe for good. */
+    return (n->looked_above || (n->effects->precompiles && n->pch.looked_above)) &&
+           (stat(fault->path, &status) || !S_ISFIFO(status.st_mode));
+}
+
 static void after(job *j, hook_word handle) {
     nvrtc_job *n = (nvrtc_job *)j;
+    j->discarded = may_have_skipped_header(n);
     hook_real pch_status = hook_resolve(&j->program->handle, "nvrtcGetPCHCreateStatus");
     if (pch_status)
         gc_field_put_number(&j->outputs, NVRTC_PCH_STATUS,
@@ -174,7 +192,13 @@ void nvrtc_job_init(nvrtc_job *n, hook_call *call, nvrtc_view view, const nvrtc_
         gc_input_text(inputs, NVRTC_NAME, name, GC_IN_CONTEXT);
     job_add_inputs(j);
     add_options(j, view);
-    j->watch.hides_directory = !effects->directory || view.hides_directory;
+    j->watch.hides_directory =
+        !(effects->directory || view.shows_directory) || view.hides_directory;
+    if (view.shows_directory)
+        gc_input_text(inputs, "real-paths", "true", GC_IN_CONTEXT);
+    /* A replay must take the same way to the real paths. */
+    if (view.shows_directory && process_config()->relocate)
+        gc_input_text(inputs, "relocate", "true", GC_IN_OPTION);
     if (!j->watch.hides_directory)
         environment_describe_directory(inputs);
     if (view.relocated) {

@@ -12,6 +12,7 @@ typedef struct {
     const char *name; /* may be NULL */
     const char *const *options;
     bool hides_directory;   /* even though an option may bring it into the output */
+    bool shows_directory;   /* even though none does; see namesakes.h */
     const roots *relocated; /* NULL unless this is under the `relocate` setting */
 } nvrtc_view;
 
@@ -23,7 +24,7 @@ typedef struct {
     gc_digest earlier_options; /* from lasting_describe */
     char builtins_id[BUILD_ID_SIZE];
     char mentions_time[GC_DETAIL_SIZE]; /* where, or "" */
-    bool looked_above;                  /* it tried a path with ".." */
+    bool looked_above;                  /* it tried a path that leaves a stand-in by ".." */
     bool header_missing;                /* that is why the compile failed */
     bool files_hold; /* all that the compile did on disk was seen, and is so for the app too */
 } nvrtc_job;

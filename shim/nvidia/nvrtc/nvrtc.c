@@ -74,10 +74,7 @@ static int compile(hook_call *call) {
         effects.bypass_option = effects.bundled_headers;
     }
     lasting_begin(call, effects.lasting);
-    if (!nvrtc_compile_under_stand_ins(&n, call, &effects)) {
-        nvrtc_job_init(&n, call, nvrtc_exact_view(call), &effects);
-        job_run(&n.job, GC_READS_FILES);
-    }
+    nvrtc_compile(&n, call, &effects);
     lasting_end(call, effects.lasting, nvrtc_lasting_outcome(&n));
     /* A handle that is compiled again keeps parts of its first result. */
     p->bypass_reason = GC_REASON("handle-reused");

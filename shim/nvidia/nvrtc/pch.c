@@ -23,6 +23,7 @@ typedef struct pch_file {
     struct pch_file *next;
     gc_digest identity, behind_stand_ins, context;
     gc_digest name; /* of the source, if the headers may have expanded it; otherwise zero */
+    bool looked_above;
     bool is_known;
     gc_recorder dependencies;
     gc_buf headers; /* for each header in memory, its digest if it was included; otherwise zero */
@@ -95,6 +96,7 @@ void pch_settle(pch_watch *pch) {
     if (!loads)
         return;
     pch->has_loaded = true;
+    pch->looked_above |= file && file->looked_above;
     gc_digest context = context_of(j), name = gc_hash(gc_span_text(j->watch.source));
     process_lock();
     if (!file || !file->is_known) {
@@ -204,6 +206,7 @@ void pch_on_close(pch_watch *pch, FILE *stream) {
         return;
     }
     *file = (pch_file){NULL, identity_of(stream), pch->behind_stand_ins, context_of(j)};
+    file->looked_above = pch->looked_above;
     if (pch->mentions_name)
         file->name = gc_hash(gc_span_text(j->watch.source));
     gc_record_all(&file->dependencies, &j->watch.recorder);

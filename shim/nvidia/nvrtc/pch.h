@@ -17,7 +17,8 @@ typedef struct {
     gc_digest behind_stand_ins; /* the paths that NVRTC does not get to see */
     /* What the text so far may expand: __BASE_FILE__, and a time macro. The caller sets these. */
     bool mentions_name, mentions_time;
-    bool is_settled; /* it is known whether the compile uses a PCH file */
+    bool looked_above; /* as in nvrtc_job; the caller sets it, and so may a file that is loaded */
+    bool is_settled;   /* it is known whether the compile uses a PCH file */
     bool has_searched, has_opened, has_loaded;
     struct pch_file *last_opened; /* NULL for one that we don't know */
     FILE *writing;

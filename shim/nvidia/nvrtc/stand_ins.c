@@ -1,7 +1,7 @@
 /* Chooses the stand-ins of a compile, and runs it on a private handle. */
 #include "stand_ins.h"
 
-#include "namesakes.h"
+#include "native/util/reason.h"
 #include "paths/temp_folder.h"
 #include "process/process.h"
 
@@ -108,7 +108,7 @@ static bool plan_relocation(program *p, plan *plan) {
     if (hashed)
         name_by_digest(hashed, p, options);
     name = rewritten(p, name, name, hashed ? hashed : folder);
-    plan->view = (nvrtc_view){name, options, true, plan->table};
+    plan->view = (nvrtc_view){name, options, .hides_directory = true, .relocated = plan->table};
     return true;
 }
 
@@ -171,13 +171,13 @@ static hook_word create_private(const program *p, const char *name) {
 /* Whether the private compile can stand for one with the app's own paths. */
 static bool is_usable(const nvrtc_job *n, const plan *plan) {
     const job *j = &n->job;
-    if (j->outputs.failed)
+    if (j->outputs.failed || j->discarded)
         return false;
-    /* After a fault there are no paths to check. A second compile might wait on a pipe for good. */
-    if (plan->view.relocated && j->watch.recorder.fault.reason)
-        return !j->code && !n->looked_above;
+    if (plan->view.shows_directory)
+        return true;
+    /* A second compile might wait on a pipe for good, so only a failure is repeated. */
     if (plan->view.relocated)
-        return !nvrtc_confuses_headers(gc_buf_span(&j->paths));
+        return !j->watch.recorder.fault.reason || !j->code;
     return n->files_hold && !(plan->view.hides_directory &&
                               gc_span_find(gc_buf_span(&j->outputs), ROOTS_HERE) != SIZE_MAX);
 }
@@ -200,16 +200,38 @@ static bool compile_private(nvrtc_job *n, const plan *plan) {
     return program_serve(j->program, j->call, &j->outputs, gc_buf_span(&j->outputs));
 }
 
-/* An earlier compile may have found that it needs the app's own paths. */
-static bool served_under_exact_paths(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
+static nvrtc_view real_view(const hook_call *call) {
+    nvrtc_view view = nvrtc_exact_view(call);
+    view.shows_directory = true;
+    return view;
+}
+
+/* An earlier compile may have found that it needs this view. */
+static bool served_as(nvrtc_job *n, hook_call *call, nvrtc_view view,
+                      const nvrtc_effects *effects) {
     job *j = &n->job;
-    nvrtc_job_init(n, call, nvrtc_exact_view(call), effects);
+    nvrtc_job_init(n, call, view, effects);
     bool served = job_look_up(j, GC_READS_FILES | GC_NO_LOCK | GC_LOCAL_ONLY);
     job_free(j);
     return served;
 }
 
-bool nvrtc_compile_under_stand_ins(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
+/* Looks for the job's own entry, and then for one whose headers could not be told apart. */
+static bool look_up(nvrtc_job *n) {
+    job *j = &n->job;
+    nvrtc_job other;
+    if (job_look_up(j, GC_READS_FILES))
+        return true;
+    if (!j->watch.hides_directory || job_bypasses(j) ||
+        !served_as(&other, j->call, real_view(j->call), n->effects))
+        return false;
+    j->code = other.job.code;
+    return j->served = true;
+}
+
+/* Each of these two returns true if the call was answered. Otherwise nothing has been counted. */
+
+static bool compile_under_stand_ins(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
     program *p = program_of(call);
     job *j = &n->job;
     const hook_library *library = p->handle.library;
@@ -219,7 +241,7 @@ bool nvrtc_compile_under_stand_ins(nvrtc_job *n, hook_call *call, const nvrtc_ef
         library->interposer_count ||
         !(process_config()->relocate ? plan_relocation(p, &plan) : plan_default(p, effects, &plan)))
         return false;
-    if (!plan.view.relocated && served_under_exact_paths(n, call, effects))
+    if (!plan.view.relocated && served_as(n, call, nvrtc_exact_view(call), effects))
         return true;
     if (p->bypass_reason)
         return false;
@@ -229,9 +251,39 @@ bool nvrtc_compile_under_stand_ins(nvrtc_job *n, hook_call *call, const nvrtc_ef
         j->request.folder = plan.temp_folder->real;
         j->watch.alias_folder = plan.temp_folder->stand_in;
     }
-    bool served = job_look_up(j, GC_READS_FILES) || (!job_bypasses(j) && compile_private(n, &plan));
+    bool served = look_up(n) || (!job_bypasses(j) && compile_private(n, &plan));
     if (served)
         p->roots = plan.table;
     job_free(j);
     return served;
+}
+
+static bool compile_as_given(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
+    nvrtc_job_init(n, call, nvrtc_exact_view(call), effects);
+    if (look_up(n))
+        job_free(&n->job);
+    else
+        job_run_miss(&n->job);
+    return !n->job.discarded;
+}
+
+/* On a private handle, since the app's may have been compiled already. */
+static void compile_under_real_paths(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
+    job *j = &n->job;
+    plan plan = {real_view(call)};
+    nvrtc_job_init(n, call, plan.view, effects);
+    if (job_look_up(j, GC_READS_FILES) || (!job_bypasses(j) && compile_private(n, &plan))) {
+        job_free(j);
+        return;
+    }
+    gc_note_bypass(&j->request, GC_REASON("too-large"), NULL);
+    job_run_miss(j);
+}
+
+void nvrtc_compile(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
+    n->job.discarded = false;
+    if (compile_under_stand_ins(n, call, effects))
+        return;
+    if (n->job.discarded || !compile_as_given(n, call, effects))
+        compile_under_real_paths(n, call, effects);
 }

@@ -5,11 +5,12 @@
  * that is empty: each path that the compiler tried there must be missing under the app's folder
  * too.
  *
- * Under `relocate`, the working directory, the name's folder and each include folder get one. */
+ * Under `relocate`, the working directory, the name's folder and each include folder get one.
+ *
+ * A compile in which any stand-in made two headers look alike is done again with none. */
 #pragma once
 
 #include "compile.h"
 
-/* True if the call was answered, by the job `n`, which is finished and freed. Otherwise nothing has
- * been counted or compiled on the app's handle, and the app's own paths must be used. */
-bool nvrtc_compile_under_stand_ins(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects);
+/* Answers the call by the job `n`, which is then finished and freed. */
+void nvrtc_compile(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects);

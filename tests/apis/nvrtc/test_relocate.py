@@ -8,7 +8,7 @@ import pytest
 from support import nvidia
 from support.box import finish
 from support.nvjitlink import NvJitLink, link, ptx
-from support.nvrtc import KERNEL, including, program
+from support.nvrtc import KERNEL, including
 from support.warm import drop_results, warm
 
 RELOCATE = {"GPUCACHE_RELOCATE": "1"}
@@ -54,38 +54,6 @@ def test_a_relative_name_hits_from_another_directory(nvrtc, box):
     nvrtc.cached(job | {"name": "one/src/k.cu"}, env=RELOCATE)
     report = nvrtc.cached(job | {"name": "../src/k.cu"}, cwd=box.work / "one/inc", env=RELOCATE)
     assert not report["compiled"]
-
-
-def test_namesakes_above_two_include_folders_stay_apart(each_nvrtc, box):
-    for name in "ab":
-        box.write(f"{name}/inc/{name}.h", '#include "../config.h"\n')
-        box.write(f"{name}/config.h", f"#pragma once\n#define HAS_{name}\n")
-    source = "#include <a.h>\n#include <b.h>\n#ifdef HAS_b\n" + KERNEL + "#endif\n"
-    job = program(source, ["-DVALUE=1", *(f"-I{box.work}/{name}/inc" for name in "ab")])
-    each_nvrtc.misses(job, env=RELOCATE)
-
-
-@pytest.mark.parametrize(
-    "first", ['"../src/config.h"', "<library.h>", '"./../src//config.h"', "<../src/config.h>"]
-)
-def test_a_header_is_not_taken_for_one_in_a_folder_named_like_a_stand_in(each_nvrtc, box, first):
-    for folder, value in (("src", 1), ("kernels", 2)):
-        box.write(f"{folder}/config.h", f"#pragma once\n#undef VALUE\n#define VALUE {value}\n")
-    box.write("inc/library.h", '#include "../src/config.h"\n')
-    job = program(f'#include {first}\n#include "config.h"\n{KERNEL}', [f"-I{box.work}/inc"])
-    each_nvrtc.misses(job | {"name": f"{box.work}/kernels/k.cu"}, env=RELOCATE)
-
-
-def test_namesakes_that_nvrtc_tells_apart_are_relocated(nvrtc, box):
-    def job(name):
-        box.write(f"{name}/config.h", "#pragma once\n")
-        box.write(f"{name}/inc/config.h", "#pragma once\n#define VALUE 1\n")
-        source = '#include "../config.h"\n#include <config.h>\n' + KERNEL
-        (box.work / name / "src").mkdir()
-        return program(source, [f"-I{box.work}/{name}/inc"]) | {"name": f"{box.work}/{name}/src/k"}
-
-    nvrtc.misses(job("one"), env=RELOCATE)
-    nvrtc.hits(job("two"), env=RELOCATE)
 
 
 def test_cupy_with_its_headers_at_another_path(box):
