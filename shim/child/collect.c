@@ -13,6 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define TEMP_FOLDERS "/tmp /var/tmp"
 #define TEMP_VARIABLES "TMPDIR TMP TEMP TEMPDIR"
 /* What these lead to is checked in their place. MAKEFLAGS only names a jobserver. */
 #define IGNORED_VARIABLES "PATH LD_LIBRARY_PATH PWD MAKEFLAGS " TEMP_VARIABLES
@@ -24,6 +25,7 @@
 typedef struct {
     const trace_log *log;
     gc_recorder recorder;
+    char **argv;
     gc_buf made;  /* trace_note pointers */
     gc_buf facts; /* fact items */
     /* The working directory and the temp directories. */
@@ -108,7 +110,7 @@ bool collect_finds_other_writes(const trace_log *log, const char *const *outputs
 
 static void find_own_folders(collector *c) {
     char name[16];
-    const char *variables = TEMP_VARIABLES, *paths = ". /tmp /var/tmp";
+    const char *variables = TEMP_VARIABLES, *paths = ". " TEMP_FOLDERS;
     for (gc_span word; (word = words_next(&variables)).size;) {
         gc_span_copy_text(word, name, sizeof name);
         const char *value = getenv(name);
@@ -187,6 +189,45 @@ static bool leads_to_variable(const char *folder, const char *name) {
     return rest && (!*rest || *rest == '/');
 }
 
+static bool leads_to_any(const char *folder, const char *variables) {
+    char name[16];
+    for (gc_span word; (word = words_next(&variables)).size;) {
+        gc_span_copy_text(word, name, sizeof name);
+        if (leads_to_variable(folder, name))
+            return true;
+    }
+    return false;
+}
+
+static bool ends_an_argument(const collector *c, const char *folder) {
+    char argument[GC_PATH_SIZE];
+    size_t size = strlen(folder);
+    for (char **word = c->argv + 1; *word; word++)
+        if (roots_trim(gc_span_text(*word), argument) && strlen(argument) >= size &&
+            !strcmp(strchr(argument, 0) - size, folder))
+            return true;
+    return false;
+}
+
+/* Every compile looks at its working directory and its temp directory, which must not tie it to
+ * them. But an include folder counts even if it leads there, since a link may be moved. */
+static bool is_incidental(const collector *c, const char *path, uint64_t device, uint64_t inode) {
+    char folder[GC_PATH_SIZE], buffer[GC_PATH_SIZE], real[GC_PATH_SIZE];
+    const gc_resolver *resolver = c->recorder.resolver;
+    gc_span name = gc_span_text(path);
+    name.size -= name.size > 1 && !strcmp(path + name.size - 2, "/.");
+    bool is_own = is_own_folder(c, device, inode);
+    if (!roots_trim(name, folder) || !strcmp(folder, "."))
+        return is_own;
+    if (ends_an_argument(c, folder))
+        return false;
+    const char *located = resolver->locate(resolver->places, folder, buffer);
+    bool is_link = !realpath(located, real) || strcmp(located, real);
+    return leads_to_any(folder, "PWD OLDPWD") ||
+           (is_own &&
+            (!is_link || words_have(TEMP_FOLDERS, folder) || leads_to_any(folder, TEMP_VARIABLES)));
+}
+
 static void add_path(collector *c, const trace_note *note) {
     const char *path = note->text;
     const trace_note *write = first_write(c, path);
@@ -195,8 +236,7 @@ static void add_path(collector *c, const trace_note *note) {
     if (write || (note->error && is_beside_temp_file(c, path)))
         return;
     if (S_ISDIR(note->mode)) {
-        if (is_own_folder(c, note->device, note->inode) || leads_to_variable(path, "PWD") ||
-            leads_to_variable(path, "OLDPWD"))
+        if (is_incidental(c, path, note->device, note->inode))
             return;
         /* A compiler drops an include folder that is another one under a second name. */
         add_fact(c, FACT_REAL_PATH, path, (gc_digest){0});
@@ -213,7 +253,8 @@ static void add_noted_fact(collector *c, const trace_note *note) {
     const char *resolved = gc_after(note->text, FACT_REAL_PATH);
     const char *path = listed ? listed : resolved;
     /* A driver lists the temp directory to clean up, and gcc resolves it for the files there. */
-    if (path && stat_located(c, path, &status) && is_own_folder(c, status.st_dev, status.st_ino))
+    if (path && stat_located(c, path, &status) && is_own_folder(c, status.st_dev, status.st_ino) &&
+        is_incidental(c, path, status.st_dev, status.st_ino))
         return;
     if (!resolved || !first_write(c, resolved))
         add_fact(c, "", note->text, note->digest);
@@ -276,9 +317,9 @@ static void put_facts(collector *c, gc_buf *paths) {
     }
 }
 
-bool collect_dependencies(const trace_log *log, const char *const *outputs,
+bool collect_dependencies(const trace_log *log, char **argv, const char *const *outputs,
                           const gc_resolver *resolver, gc_buf *paths, gc_mismatch *fault) {
-    collector c = {log, {.resolver = resolver}};
+    collector c = {log, {.resolver = resolver}, argv};
     gc_buf facts = {0};
     if (log->has_fault)
         fail(&c, log->fault_reason, log->fault_detail);

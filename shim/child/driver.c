@@ -144,9 +144,17 @@ static void describe(gc_request *request, const driver_api *api, char **argv) {
         self->links_with_its_copy = api->links_with_its_copy;
 }
 
+/* It would keep the output, and give the stand-ins to builds that did not ask for them. */
+static bool parent_is_a_cache(void) {
+    char link[32], program[GC_PATH_SIZE] = "";
+    snprintf(link, sizeof link, "/proc/%d/exe", (int)getppid());
+    return readlink(link, program, sizeof program - 1) > 0 &&
+           words_have("ccache sccache", gc_base_name(program));
+}
+
 static void plan_stand_ins(const command *c) {
     bool needs_real_paths = c->effects & EFFECT_REAL_PATHS;
-    self->relocates = self->config.relocate && !needs_real_paths;
+    self->relocates = self->config.relocate && !needs_real_paths && !parent_is_a_cache();
     bool hides_temp_names =
         !self->config.exact_names && !needs_real_paths && (self->relocates || !c->is_for_debugger);
     if (hides_temp_names)
@@ -237,7 +245,7 @@ static void store(const trace_log *log) {
     gc_buf outputs = {0}, paths = {0};
     gc_mismatch fault;
     gc_field_put_number(&outputs, "status", 0);
-    if (!collect_dependencies(log, self->outputs, &self->resolver, &paths, &fault))
+    if (!collect_dependencies(log, c->argv, self->outputs, &self->resolver, &paths, &fault))
         gc_note_bypass(&self->request, fault.reason, fault.path);
     else if (!output_files_read(c, &outputs))
         gc_note_bypass(&self->request, GC_REASON("output-failed"), c->output);

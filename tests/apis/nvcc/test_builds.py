@@ -106,6 +106,15 @@ def test_behind_ccache(box, compiles):
     assert objects[0] == objects[1] != objects[2] and box.counts() == (1, 2, 0, 0)
 
 
+def test_ccache_is_given_no_stand_in(box, compiles):
+    source = box.write("file.cpp", "const char *file = __FILE__;\n")
+    command = [TOOLS / "ccache", "g++", WITH_CUDA, "-c", source]
+    env = {"CCACHE_DIR": box.root / "ccache"}
+    compiles.observe(command, env=env | {"GPUCACHE_RELOCATE": "1"})
+    assert box.counts() == (0, 1, 0, 0)
+    assert bytes(source) in compiles.bare(*command, env=env).files["file.o"][0]
+
+
 def test_with_ccache_as_the_host_compiler(box, compiles, nvcc):
     (box.work / "bin").mkdir()
     (box.work / "bin/gcc").symlink_to(TOOLS / "ccache")

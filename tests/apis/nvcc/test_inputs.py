@@ -261,3 +261,23 @@ def test_a_header_that_changes_during_the_compile(box, compiles, gxx):
     box.write("inc/value.h", "#define VALUE 2\n")
     finish(process)
     assert box.stats()["reasons"]["bypassed"] == {"input-changed": 1}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("given", ["an option", "CPATH", "PWD"])
+def test_an_include_folder_that_links_to_the_working_directory(box, compiles, compiler, given):
+    """The compiler drops it as a duplicate, and so never looks inside."""
+    box.write("v2/value.h", "#define VALUE 2\n")
+    first, link = box.work / "v1", box.work / "current"
+    first.mkdir()
+    folders = [first, link, box.work / "inc"]
+    env = {"CPATH": ":".join(map(str, folders))} if given == "CPATH" else {}
+    options = [] if env else [f"-I{folder}" for folder in folders]
+    command = compiler, WITH_CUDA, *options, "-c", box.work / "f.cpp", "-o", box.work / "f.o"
+    for target in ("v1", "v2"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+        cwd = link if given == "PWD" else first
+        where = {"cwd": cwd, "env": env | {"PWD": cwd}}
+        assert compiles.observe(command, **where)[0] == compiles.bare(*command, **where)
+    assert box.counts() == (0, 2, 0, 0)
