@@ -43,6 +43,13 @@ def test_explain_names_what_changed_and_no_change_is_served_the_old_kernel(hosts
     assert "`num_warps=2` was `num_warps=4`" in host.causes()
 
 
+def test_an_edit_to_anything_that_a_kernel_refers_to_is_a_miss_or_a_bypass(hosts):
+    for number, outcome in ((2, "miss: not-found"), (3, "miss: not-found"), (2, "hit")):
+        host = hosts()
+        assert host.app("triton_edits_app.py", str(number)) == [number] * 9
+        assert host.outcomes("triton") == [outcome] * 7 + ["bypass: untracked-input"] * 2
+
+
 def test_the_key_has_the_ptxas_that_runs_and_not_the_one_that_triton_first_saw(hosts):
     path = str(releases.get("nvvm", 12, 9).file("ptxas"))
     other = f"os.environ.update(TRITON_PTXAS_PATH={path!r}, TRITON_PTXAS_BLACKWELL_PATH={path!r})"
@@ -150,6 +157,14 @@ def test_autotuning_is_shared_by_gpu_model_and_driver(hosts, gpu_model, own_cach
     assert tune(16, hosts(**gpu_model("H100", driver="590.1"))) == (16, 3)
     first.gpucache("invalidate", "--device", "H100", "--driver", "580.*")
     assert tune(64, first) == (64, 3)
+
+
+def test_autotuning_is_repeated_after_an_edit_to_what_the_kernel_refers_to(hosts, gpu_model):
+    steps = "tune(32)", "tl.store = tl.atomic_add", "tune(32)", "tune(32, extra=(helper,))"
+    edit = "helper._unsafe_update_src(helper.src.replace('1', '2'))"
+    host = hosts(**gpu_model("H100"))
+    host.app(APP, *steps, edit, steps[-1], steps[-1])
+    assert host.outcomes("triton") == ["miss: not-found"] * 4 + ["hit"]
 
 
 def test_autotuning_is_left_alone_when_switched_off_or_with_no_known_gpu(hosts, gpu_model):

@@ -35,6 +35,11 @@ def fill(y, BLOCK: tl.constexpr):
     tl.store(y + tl.arange(0, BLOCK), VALUE)
 
 
+@triton.jit
+def helper():
+    return 1
+
+
 def kernel(block=16, kind="*fp32", **options):
     source = triton.compiler.ASTSource(fill, {"y": kind, "BLOCK": "constexpr"}, {"BLOCK": block})
     compiled = triton.compile(source, TARGET, options)
@@ -63,7 +68,7 @@ class Tensor:
         self.zeroed += 1
 
 
-def tune(best, dtype=tl.float32, **options):
+def tune(best, dtype=tl.float32, extra=None, **options):
     """Autotunes with no GPU: launches are skipped, and the block of size `best` is the quickest."""
     properties = types.SimpleNamespace(get_device_properties=lambda _: {"multiprocessor_count": 9})
     triton.runtime.driver.set_active(
@@ -79,7 +84,7 @@ def tune(best, dtype=tl.float32, **options):
         launch()
         return [1.0 + (launched[-1] != best)] * len(quantiles)
 
-    configs = [triton.Config({"BLOCK": size}) for size in (16, 32, 64)]
+    configs = [triton.Config({"BLOCK": size, "EXTRA": extra}) for size in (16, 32, 64)]
     tuned = triton.autotune(configs, [], reset_to_zero=["y"], do_bench=benchmark, **options)(fill)
     tuned[(1,)](y := Tensor(dtype))
     seen.update(block=launched[-1], zeroed=y.zeroed > 0)

@@ -5,10 +5,10 @@ hooks, its choice and its messages stay its own."""
 
 import json
 import math
+import numbers
 import os
 import threading
 import time
-from types import SimpleNamespace
 from typing import Any
 
 from .. import machine
@@ -17,6 +17,7 @@ from ..request import Request
 from ..seams import Call, Patches
 from .installation import triton_key
 from .own_files import new_request, next_file_is_copy, triton
+from .references import References, is_jit
 
 patches = Patches()
 patches.need("triton._C.libtriton:get_cache_invalidating_env_vars")
@@ -77,9 +78,35 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def _without_data(value: Any) -> Any:
-    """Keeps only a tensor's dtype, so that its memory is freed when the app expects."""
-    return SimpleNamespace(dtype=value.dtype) if hasattr(value, "dtype") else value
+def _kernel_of(tuner: Any) -> Any:
+    kernel = tuner.fn
+    while not is_jit(kernel):
+        kernel = kernel.fn
+    return kernel
+
+
+def _keyed_arguments(tuner: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Returns what the choice depends on. It holds no tensor, so that the app can free them."""
+    # A configuration that fits one value of a constant may run out of resources with another.
+    constants = {parameter.name for parameter in _kernel_of(tuner).params if parameter.is_constexpr}
+    return {
+        name: given[name] if name in constants else _keyed_part(given[name], name in tuner.keys)
+        for name in tuner.arg_names
+        if name in given
+    }
+
+
+def _keyed_part(value: Any, is_listed: bool) -> Any:
+    """`is_listed` says whether the tuner's `key` names the argument."""
+    if isinstance(value, tuple):
+        return tuple(_keyed_part(item, is_listed) for item in value)
+    if value is None or is_jit(value) or isinstance(value, triton().language.constexpr):
+        return value
+    if hasattr(value, "dtype") and not isinstance(value, numbers.Number):
+        return str(value.dtype)
+    if not is_listed:
+        return ...
+    return value if isinstance(value, numbers.Number) else str(value)
 
 
 def _median(timing: Any) -> float:
@@ -107,25 +134,17 @@ def _add_inputs(
         raise Bypass(
             "ranks-compile-together", "the autotuner has a hook or a benchmark of the app's"
         )
-    kernel = tuner.fn
-    while not isinstance(kernel, triton().JITFunction):
-        kernel = kernel.fn
     driver = triton().runtime.driver.active
     backend = triton().compiler.make_backend(driver.get_current_target())
-    request.add("source", kernel.cache_key)
+    kernel, references = _kernel_of(tuner), References()
+    request.add("source", kernel.cache_key + references.text(kernel))
     request.add("installation", triton_key() + backend.hash())
-    # A configuration that fits one value of a constant may run out of resources with another.
-    keyed = {
-        *tuner.keys,
-        *(parameter.name for parameter in kernel.params if parameter.is_constexpr),
-    }
-    for name in filter(arguments.__contains__, tuner.arg_names):
-        value = arguments[name]
-        if hasattr(value, "dtype") or value is None or name in keyed:
-            text = getattr(value, "dtype", None) or getattr(value, "cache_key", value)
-            request.show("argument", f"{name}={text}")
+    for name, value in arguments.items():
+        text = references.text(value)
+        shown = value if isinstance(value, str) else text
+        request.add("argument", f"{name}={text}", shown=f"{name}={shown}")
     for config in configs:
-        request.show("configuration", config)
+        request.add("configuration", f"{config} {references.text(config.kwargs)}", shown=config)
     for name, value in sorted(triton()._C.libtriton.get_cache_invalidating_env_vars().items()):
         request.show("variable", f"{name}={value}")
     machine.add_gpu(request)
@@ -142,8 +161,7 @@ def _prune_configs(call: Call) -> Any:
         _thread.tuning.end()
     if isinstance(configs, list | tuple) and len(configs) > 1:
         with guard("triton"):
-            given = {**tuner.nargs, **call["kwargs"]}
-            arguments = {name: _without_data(value) for name, value in given.items()}
+            arguments = _keyed_arguments(tuner, {**tuner.nargs, **call["kwargs"]})
             _thread.tuning = _Tuning(tuner, list(configs), arguments)
     return configs
 

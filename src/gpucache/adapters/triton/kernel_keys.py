@@ -13,6 +13,7 @@ from ..request import Request
 from ..seams import Call
 from .installation import triton_key
 from .own_files import triton
+from .references import References
 
 _SHOWN_OPTIONS = ("num_warps", "num_ctas", "num_stages", "maxnreg", "debug", "enable_fp_fusion")
 
@@ -23,15 +24,20 @@ def hash_of(folder_name: str) -> str:
 
 
 def add_inputs(request: Request, compile: Call, target: Any, own_hash: str) -> None:
+    source, references = compile["src"], References()
+    code = references.text(getattr(source, "fn", None))
     if target.backend == "cuda":
-        request.add("key", _without_ptxas_version(compile, target, own_hash))
+        request.add("key", f"{_without_ptxas_version(compile, target, own_hash)} {code}")
         request.show("architecture", target.arch)
         request.add("ptxas", _ptxas_id(_ptxas(target.arch).path), shown=_ptxas(target.arch).version)
     else:
-        request.add("key", own_hash)
+        request.add("key", f"{own_hash} {code}")
     request.add("binary-only", triton().knobs.compilation.store_binary_only)
-    for label, text in _constants(compile["src"]):
-        request.show(label, text)
+    for path, value in getattr(source, "constants", {}).items():
+        name = source.fn.arg_names[path[0]] + "".join(f"[{index}]" for index in path[1:])
+        request.show("constant", f"{name}={references.text(value)}")
+    for text in sorted(references.globals):
+        request.show("global", text)
 
 
 def _without_ptxas_version(compile: Call, target: Any, own_hash: str) -> str:
@@ -68,24 +74,9 @@ def _ptxas_id(path: str) -> str:
         return f"{copies.read(path)!r} {triton().knobs.nvidia.ptxas.version}"
 
 
-def _constants(source: Any) -> Iterator[tuple[str, str]]:
-    """Yields what some releases leave out of their key: the values of the globals that a kernel
-    uses, and the code of the functions that it is given."""
-    kernel = getattr(source, "fn", None)
-    if kernel is None:
-        return
-    for path, value in source.constants.items():
-        text = getattr(value, "cache_key", None) or repr(value)
-        yield "constant", f"{kernel.arg_names[path[0]]}={text}".partition(" at 0x")[0]
-    used = getattr(kernel, "used_global_vals", {})
-    for text in sorted(f"{name}={value!r}" for (name, _), (value, _) in used.items()):
-        if " at 0x" not in text:
-            yield "global", text
-
-
 def key_parts(source: Any, metadata: dict[str, Any]) -> Iterator[tuple[str, object, object]]:
     if kernel := getattr(source, "fn", None):
-        yield "source", kernel.cache_key, ""
+        yield "source", kernel.cache_key + References().text(kernel), ""
         for name, kind in source.signature.items():
             yield "argument", f"{name}={kind}", f"{name}={kind}"
     for name, value in metadata.items():
