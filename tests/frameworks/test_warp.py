@@ -20,6 +20,13 @@ def test_a_fresh_host_compiles_no_module(hosts):
     assert "kernel `fill` changed" in host.causes()
 
 
+def test_an_edit_that_warps_hash_misses_is_a_miss_or_a_bypass(hosts):
+    for number in (2, 3):
+        host = hosts()
+        assert host.app("warp_edits_app.py", str(number), hosts.root / "my.h") == [number] * 5
+        assert host.outcomes("warp") == ["miss: not-found"] * 4 + ["bypass: untracked-input"]
+
+
 def test_warps_own_switch_is_respected(hosts):
     host = hosts()
     assert host.app(APP, "wp.config.cache_kernels = False", "on_cpu()")["value"] == 1

@@ -1,6 +1,7 @@
 """Caches Warp's modules. An entry holds the binary, its metadata and the generated source."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -10,9 +11,10 @@ from .. import copies, machine
 from ..faults import Bypass, guard
 from ..request import Request
 from ..seams import Call, Patches
+from . import constants
 from .installation import new_request, warp
 
-patches = Patches()
+patches = Patches(constants.patches)
 _MODULE = "warp._src.context:Module"
 patches.need(f"{_MODULE}._get_compile_arch")
 patches.need(
@@ -23,6 +25,8 @@ patches.need(
     *(f"{_MODULE}._get_{name}" for name in ("compile_output_name", "meta_name")),
     parameters=("block_dim",),
 )
+_INCLUDE = re.compile(rb"(?:^|\*/)[ \t]*#[ \t]*(?:include|import|embed)(.*)|__has_include", re.M)
+_INCLUDE_FLAGS = ("-I", "-i", "--include", "--imacros", "--sysroot", "@")
 
 
 class _Files:
@@ -58,8 +62,13 @@ def _add_inputs(request: Request, module: Any, files: _Files) -> None:
         raise Bypass("framework-debugging", "the module is verified or traced as it compiles")
     if options.get("extra_cuda_include_dirs" if files.arch else "extra_cpu_include_dirs"):
         raise Bypass("untracked-input", "the module has include folders of its own")
+    flags = "" if files.arch else options.get("cpu_compiler_flags") or ""
+    if any(flag.startswith(_INCLUDE_FLAGS) for flag in flags.split()):
+        raise Bypass("untracked-input", "cpu_compiler_flags names files")
     # Warp's file names have only 28 bits of this.
-    request.add("key", module.get_module_hash(options["block_dim"]))
+    own_hash = module.get_module_hash(options["block_dim"])
+    kernels = module.hashers[options["block_dim"]].unique_kernels
+    request.add("key", own_hash + b"".join(constants.digests(kernels)))
     request.add("file", files.binary, shown=files.binary.partition(".")[2])
     if files.arch:
         request.describe(target=f"sm_{files.arch}")
@@ -69,9 +78,21 @@ def _add_inputs(request: Request, module: Any, files: _Files) -> None:
         machine.add_cpu(request)
 
 
+def _foreign_include(source: bytes) -> str | None:
+    """Returns the first directive that reads a file other than Warp's own headers. The key covers
+    snippets and preambles, so a module that has one is never stored and never found."""
+    own = os.listdir(os.fsencode(os.path.join(os.path.dirname(warp().__file__), "native")))
+    for directive in _INCLUDE.finditer(source.replace(b"\\\n", b"")):
+        name = re.match(rb'\s*["<](.*?)[">]', directive[1] or b"")
+        if not name or name[1] not in own:
+            return directive[0].decode(errors="replace").strip()
+    return None
+
+
 def _key_parts(module: Any, files: _Files) -> Iterator[tuple[str, object, object]]:
-    for digest, kernel in module.hashers[files.options["block_dim"]].unique_kernels.items():
-        yield "kernel", digest, kernel.key
+    kernels = module.hashers[files.options["block_dim"]].unique_kernels
+    for key, digest in zip(sorted(kernels), constants.digests(kernels), strict=True):
+        yield "kernel", key + digest, kernels[key].key
     for name, value in files.options.items():
         yield "option", f"{name}={value}", f"{name}={value}"
 
@@ -108,6 +129,8 @@ def _compile(call: Call) -> Any:
         with guard("warp", module.name), request:
             outputs = files.read(folder)
             copies.restore(files.folder, outputs)
+            if directive := _foreign_include(outputs[files.names[0]]):
+                request.abandon("untracked-input", f"the module has {directive}")
             request.explain_key(_key_parts(module, files))
             copies.set_mark(files.path, request.commit(outputs))
         return compiled
