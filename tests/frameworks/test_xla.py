@@ -41,6 +41,15 @@ def loss(w):
     assert all(hosts().app(APP, code)["called"] for _ in range(2))
 
 
+def test_the_app_can_serialize_an_executable_that_was_a_hit(hosts):
+    code = """from jax.experimental import serialize_executable as aot
+ones = np.ones((4, 4), "f")
+saved = aot.serialize(jax.jit(loss).lower(ones).compile())
+seen["loaded"] = float(aot.deserialize_and_load(*saved)(ones))"""
+    first = hosts().app(APP, code)
+    assert hosts().app(APP, code) == {**first, "compiled": 0}
+
+
 def test_an_executable_that_does_not_load_is_compiled_again(hosts):
     from gpucache.store import entries
     from gpucache.store.core import codec

@@ -9,9 +9,9 @@ from typing import Any
 from ..faults import Bypass, guard, record_bypass
 from ..request import Outputs, Request, recaches
 from ..seams import Call, Patches
-from . import keys, vote
+from . import keys, originals, vote
 
-patches = Patches()
+patches = Patches(originals.patches)
 patches.need("jax._src.compiler:_cache_write", "jax._src.compiler:distributed.global_state.client")
 
 
@@ -69,7 +69,9 @@ class _Compile:
         arguments = [outputs["executable"], read["executable_devices"], read["compile_options"]]
         arguments += [self.call["host_callbacks"]] * bool(self.call["host_callbacks"])
         try:
-            return read["backend"].deserialize_executable(*arguments), int(outputs["seconds"])
+            executable = read["backend"].deserialize_executable(*arguments)
+            originals.keep(executable, outputs["executable"])
+            return executable, int(outputs["seconds"])
         except Exception:
             request.reject()
             return None
