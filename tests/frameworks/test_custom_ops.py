@@ -26,9 +26,12 @@ def test_every_way_of_defining_an_op_hits_until_its_code_changes(hosts):
     first = hosts()
     cold = run(first, 2)
     assert (cold["wrong"], cold["traced"]) == ([], cold["all"])
-    warm = run(hosts(), 2)
+    second = hosts()
+    warm = run(second, 2)
     # That module loads only during the compile, so its code can't be in the key.
-    assert (warm["wrong"], warm["traced"]) == ([], ["late_import"])
-    # This host's own folder has the old graphs too.
-    assert run(first, 3)["wrong"] == []
+    unknown = ["late_import", *(name for name in cold["all"] if name.startswith("unknown_"))]
+    assert (warm["wrong"], warm["traced"]) == ([], unknown)
+    assert "bypass: adapter-failed" not in second.outcomes("inductor")
+    # This host's own folder has the old graphs too. torch alone answers for a bypassed one.
+    assert [name for name in run(first, 3)["wrong"] if not name.startswith("unknown_")] == []
     assert "app code `app::closure` changed" in first.causes()

@@ -3,16 +3,26 @@
 Each op gets the power from another place. The app prints which compiled results differ from the
 eager ones, and which ops torch had to trace."""
 
+import collections
+import dataclasses
+import enum
 import functools
 import importlib
 import json
+import logging
 import os
 import pathlib
+import re
 import sys
+import threading
 import types
+import typing
 
+import numpy
 import torch
 import torch._inductor.lowering
+import triton
+import triton.language as tl
 from torch._dynamo.utils import counters
 from torch.library import Library
 
@@ -78,6 +88,98 @@ with_backward("closure", closure(POWER))
 with_backward("partial", functools.partial(lambda n, ctx, g: power(g, n), POWER))
 with_backward("method", Settings().backward)
 with_backward("late_import", importing)
+
+
+def get_helper():
+    return helper
+
+
+def run(backend, g):
+    return backend.power(g)
+
+
+class Metaclass(type):
+    __call__ = staticmethod(helper.power)
+
+
+class Called(metaclass=Metaclass):
+    pass
+
+
+class Partial:
+    def raised(self, g, n):
+        return power(g, n)
+
+    bound = functools.partialmethod(raised, n=POWER)
+
+
+class Layer(torch.nn.Module):
+    def forward(self, g):
+        return helper.power(g)
+
+    def __repr__(self):
+        wrong.append("the app's __repr__ ran")
+        return "Layer"
+
+
+orders = types.ModuleType("orders")
+orders.first = POWER
+extensions, sys.argv = sys.argv[1:], ["app", str(POWER)]
+torch.nn.functional.softsign = torch.Tensor.raised = helper.power
+layers = torch.nn.Sequential(Layer())
+tables = collections.ChainMap(types.MappingProxyType({"power": helper.power}))
+defaults = collections.defaultdict(lambda: POWER)
+scripted, symbolic = torch.jit.script(helper.power), torch.fx.symbolic_trace(helper.power)
+mapped = torch.vmap(lambda row: row, out_dims=POWER - 2)
+environment, PREFIX = os.environ, "POW"
+with_backward("module_returned", lambda ctx, g: get_helper().power(g))
+with_backward("module_as_argument", lambda ctx, g: run(helper, g))
+with_backward("computed_name", lambda ctx, g: power(g, getattr(orders, "FIRST".lower())))
+with_backward("library_container", lambda ctx, g: layers(g))
+with_backward("mappings", lambda ctx, g: tables["power"](g))
+with_backward("default_factory", lambda ctx, g: power(g, defaults.default_factory()))
+with_backward("partialmethod", lambda ctx, g: Partial().bound(g))
+with_backward("metaclass", lambda ctx, g: Called(g))
+with_backward("patched_function", lambda ctx, g: torch.nn.functional.softsign(g))
+with_backward("patched_method", lambda ctx, g: g.raised())
+with_backward("wrappers_argument", lambda ctx, g: mapped(g) @ g)
+with_backward("argument", lambda ctx, g: power(g, int(sys.argv[1])))
+with_backward("unknown_script", lambda ctx, g: scripted(g))
+with_backward("unknown_graph", lambda ctx, g: symbolic(g))
+with_backward("unknown_variable", lambda ctx, g: power(g, int(os.environ[f"{PREFIX}ER"])))
+with_backward("unknown_alias", lambda ctx, g: power(g, int(environment[PREFIX + "ER"])))
+
+
+@dataclasses.dataclass
+class Options(typing.Generic[typing.AnyStr]):
+    mode: enum.Enum = enum.IntEnum("Mode", "FAST EXACT").FAST
+    sizes: list = dataclasses.field(default_factory=list)
+
+
+@triton.autotune([triton.Config({"BLOCK": 64})], key=[])
+@triton.heuristics({"EVEN": lambda arguments: True})
+@triton.jit
+def kernel(x, BLOCK: tl.constexpr, EVEN: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK), 0)
+
+
+# What ordinary ops refer to. None of it may cost a hit.
+ORDINARY = (
+    (Options(), collections.namedtuple("Pair", "a b")(1, 2), object(), slice(2), {int, float}),
+    (logging.getLogger("app"), threading.Lock(), re.compile("a"), pathlib.Path("a"), int | None),
+    (torch.device("cpu"), torch.Size([2]), torch.channels_last, torch.finfo(), torch.__version__),
+    (torch.nn.attention.SDPBackend.MATH, torch.Tensor.add, torch.sin, torch.is_grad_enabled),
+    (functools.cache(power), torch.no_grad()(power), torch.autocast("cpu")(power), library),
+    (numpy.ones(2), numpy.float32(1), numpy.sqrt, kernel, tl.float32, tl.constexpr(1)),
+)
+
+
+def ordinary(ctx, g):
+    assert ORDINARY and "UNSET" not in os.environ and not getattr(ctx, "unset", None)
+    return power(g, int(os.environ.get("POWER", str(triton.cdiv(4, 2)))))
+
+
+with_backward("ordinary", ordinary)
 
 
 def define(name):
@@ -160,8 +262,8 @@ class Wrapper(torch.Tensor):
 
 
 cases["subclass"] = lambda x: torch.mm(x, x)
-if len(sys.argv) > 1:
-    torch.ops.load_library(sys.argv[1])
+if extensions:
+    torch.ops.load_library(*extensions)
     cases["cpp_composite"] = torch.ops.native.composite
 
 
@@ -170,7 +272,7 @@ def result(function, name):
     if name in ("fake", "decomposition", "lowering", "subclass"):
         return function(Wrapper(x) if name == "subclass" else x).tolist()
     y = function(x.requires_grad_())
-    return y.tolist(), torch.autograd.grad(y, x, torch.full((2, 2), 5.0))[0].tolist()
+    return y.tolist(), torch.autograd.grad(y, x, torch.tensor([[5.0, 1], [2, 3]]))[0].tolist()
 
 
 def calling(function):

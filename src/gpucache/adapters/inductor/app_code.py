@@ -14,8 +14,9 @@ from .. import bridge
 from ..faults import Bypass
 from ..seams import value_at
 from . import registrations
-from .fingerprint import Fingerprint, op_name
+from .fingerprint import Fingerprint
 from .installation import torch
+from .objects import op_name
 
 # torch's own ops, which any graph may come to hold as it is decomposed.
 _CORE_OPS = ("aten::", "prims::", registrations.EVERY_OP)

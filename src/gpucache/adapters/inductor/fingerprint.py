@@ -2,51 +2,35 @@
 
 It reads objects, not files. So it covers closures, globals and notebook cells, and it is the same
 for another checkout, or after an edit elsewhere in the file. torch and the standard library count
-by name; their wrappers are searched for the app's functions."""
+by name; their wrappers, and the attributes that the app names, are searched for the app's code."""
 
-import dis
 import functools
 import hashlib
-import importlib.util
 import os
 import sys
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from .. import bridge, copies
+from .. import bridge
 from ..faults import Bypass
+from . import objects
+from .bytecode import VARIABLE_READERS, Lookups, code_text
 from .installation import torch
+from .objects import is_apps, is_library, is_plain, op_name
 
 _MAX_OBJECTS = 200_000
 # In a library's wrapper, a longer list or dict is a table of its own, which is searched apart.
 _MAX_HELD_ITEMS = 64
-_LIBRARIES = ("torch", "torchgen", "functorch", "triton", "numpy", "sympy", "typing_extensions")
-_STANDARD_FOLDER = os.path.dirname(os.__file__) + "/"
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), range)
+_WRAPPERS = (classmethod, property, functools.cached_property, functools.partialmethod)
 _WRAPPED_ATTRIBUTES = ("__wrapped__", "__func__", "fn", "func", "fget", "fset", "configs", "kwargs")
 _NAMESPACES = ("SimpleNamespace", "Namespace", "_local")
-# What torch runs only on real tensors, and what Python keeps for itself or fills in lazily.
-_SKIPPED_ATTRIBUTES = frozenset(
-    """_backend_fns _init_fn _lib __dict__ __weakref__ __module__ __doc__ __firstlineno__ _abc_impl
-    __slotnames__ __annotations__ __annotate_func__ __annotations_cache__ __dataclass_fields__
-    _value2member_map_""".split()  # noqa: SIM905
+# What the import system puts in every module.
+_MODULE_ATTRIBUTES = frozenset(
+    f"__{name}__"
+    for name in ("builtins", "cached", "doc", "file", "loader", "name", "package", "path", "spec")
 )
-
-
-@functools.cache
-def _is_library(module_name: str) -> bool:
-    top = module_name.partition(".")[0]
-    path = getattr(sys.modules.get(top), "__file__", None) or _STANDARD_FOLDER
-    is_standard = top in sys.stdlib_module_names and path.startswith(sys.base_prefix)
-    return is_standard or top in _LIBRARIES or top == __name__.partition(".")[0]
-
-
-def _is_apps(item: Any) -> bool:
-    if type(item) is types.FunctionType:
-        return not _is_library(str(item.__globals__.get("__name__")))
-    return not _is_library(str((item if isinstance(item, type) else type(item)).__module__))
 
 
 class Fingerprint:
@@ -54,18 +38,22 @@ class Fingerprint:
         self.has_app_code = False
         self.ops: set[str] = set()  # those that the code refers to, as "namespace::name"
         self._hash = hashlib.sha256()
-        # Each object that was met, with its number. Keeping it keeps its id from being reused.
-        self._seen: dict[tuple[int, bool], tuple[int, Any]] = {}
+        # The objects that were met, by their ids. Keeping one keeps its id from being reused.
+        self._numbered: dict[int, tuple[int, Any]] = {}
+        self._searched: dict[int, Any] = {}
         # An object, and whether the app's code holds it. Plain values count only if so.
         self._queue = deque((root, False) for root in roots)
-        self._reads_variables = False
-        self._strings: set[str] = set()  # any of which may name a variable
+        # Any function may be handed any module, so each is matched against the names of all.
+        self._names: set[str] = set()
+        self._computes_attributes = False
+        # The modules and the libraries' classes that were met, each with the names followed so far.
+        self._owners: dict[int, tuple[Any, set[str]]] = {}
+        self._op_namespaces: set[str] = set()
         for _ in range(_MAX_OBJECTS):
             if not self._queue:
-                if self._reads_variables:
-                    self._add(
-                        [(s, os.environ[s]) for s in sorted(self._strings & os.environ.keys())]
-                    )
+                self._match_names()
+            if not self._queue:
+                self._find_ops()
                 return
             self._visit(*self._queue.popleft())
         raise Bypass("op-code-unknown", "an op's functions refer to too many objects")
@@ -82,207 +70,167 @@ class Fingerprint:
 
     def _visit(self, item: Any, by_app: bool) -> None:
         kind = type(item)
-        if kind in _PLAIN or kind is torch().dtype:
+        if is_plain(item):
             if by_app or kind is torch().dtype:
                 self._add(item)
-            if by_app and kind is str:
-                self._strings.add(item)
             return
-        if (id(item), by_app) in self._seen:
-            if by_app:
-                self._add("again", self._seen[id(item), by_app][0])
-            return
-        self._seen[id(item), by_app] = len(self._seen) * by_app, item
-        if is_apps := _is_apps(item):
+        if is_apps(item):
             self.has_app_code = by_app = True
+        if not self._is_new(item, by_app):
+            return
         if kind is types.FunctionType:
-            self._visit_function(item, by_app, is_apps)
+            self._visit_function(item, by_app)
         elif issubclass(kind, type):
-            self._visit_class(item, by_app, is_apps)
+            self._visit_class(item, by_app)
         elif issubclass(kind, types.ModuleType):
             if by_app:
-                self._visit_module(item, sorted(vars(item)), set())
+                self._visit_module(item)
+        elif by_app:
+            self._visit_instance(item)
         else:
-            self._visit_instance(item, by_app, is_apps)
+            self._search_instance(item)
 
-    def _visit_function(self, function: Any, by_app: bool, is_apps: bool) -> None:
-        cells = function.__closure__ or ()
-        self._follow((_contents(cell) for cell in cells), is_apps)
-        if not is_apps:
+    def _is_new(self, item: Any, by_app: bool) -> bool:
+        if not by_app:
+            is_new = id(item) not in self._searched
+            self._searched[id(item)] = item
+            return is_new
+        if id(item) in self._numbered:
+            self._add("again", self._numbered[id(item)][0])
+            return False
+        self._numbered[id(item)] = len(self._numbered), item
+        return True
+
+    def _visit_function(self, function: Any, by_app: bool) -> None:
+        cells = [_contents(cell) for cell in function.__closure__ or ()]
+        if not is_apps(function):
+            if by_app and function is os.getenv:
+                raise Bypass("op-code-unknown", "an op's functions have another name for getenv")
             if by_app:
                 self._add(function.__module__, function.__qualname__)
+            self._queue.extend((value, by_app and _is_option(value)) for value in cells)
             return
-        self._add(_code_text(function.__code__))
-        self._follow((function.__defaults__, function.__kwdefaults__, vars(function)), True)
-        codes = list(_nested_code(function.__code__))
-        names = sorted({name for code in codes for name in code.co_names})
-        strings = sorted({c for code in codes for c in code.co_consts if type(c) is str})
-        if "getattr" in names or "globals" in names:
-            names += strings
-        self._strings.update(strings)
-        self._reads_variables |= "environ" in names or "getenv" in names
-        if "ops" in names:
-            self._find_ops(torch().ops, names)
-        imported = [module for code in codes for module in _imports(code, function.__globals__)]
-        if "import_module" in names or "__import__" in names or {"sys", "modules"} <= set(names):
-            # Only a module that is named in the function itself can be followed.
-            if not (named := [sys.modules[text] for text in strings if text in sys.modules]):
-                raise Bypass("op-code-unknown", f"{function.__name__} finds a module at run time")
-            imported += named
-        visited: set[int] = set()
-        self._visit_names(function.__globals__, names, visited)
-        for module in imported:
-            self._visit_module(module, names, visited)
+        self._add(code_text(function.__code__))
+        defaults = function.__defaults__, function.__kwdefaults__
+        self._follow((*cells, *defaults, vars(function)), True)
+        lookups = Lookups(function)
+        self._add([(name, os.environ.get(name)) for name in sorted(lookups.variables)])
+        self._names |= lookups.names
+        self._computes_attributes |= lookups.computes_attributes
+        self._follow_names(function.__globals__, lookups.names)
+        self._follow(lookups.modules, True)
+        # The app may have added methods to tensors.
+        self._add_owner(torch().Tensor)
 
-    def _visit_names(self, namespace: dict[str, Any], names: list[str], visited: set[int]) -> None:
-        for name in names:
-            if name in namespace and not name.startswith("__"):
-                self._add(name)
-                if isinstance(namespace[name], types.ModuleType):
-                    self._visit_module(namespace[name], names, visited)
-                else:
-                    self._queue.append((namespace[name], True))
+    def _follow_names(self, namespace: dict[str, Any], names: set[str], prefix: str = "") -> None:
+        for name in sorted((names & namespace.keys()) - _MODULE_ATTRIBUTES):
+            # Lookups has found the variables that are read through these.
+            if not (name in VARIABLE_READERS and namespace[name] is getattr(os, name)):
+                self._follow((prefix + name, namespace[name]), True)
 
-    def _visit_module(self, module: Any, names: list[str], visited: set[int]) -> None:
-        """Follows only the attributes that a function names."""
-        if type(module).__name__ in ("_Ops", "_OpNamespace"):
-            self._find_ops(module, names)
-            return
+    def _visit_module(self, module: Any) -> None:
         self._add(name := vars(module).get("__name__"))
-        if _is_library(str(name)) or id(module) in visited:
-            return
-        visited.add(id(module))
         path = vars(module).get("__file__") or ""
-        if path.endswith(".so"):
+        if path.endswith(".so") and not is_library(str(name)):
             self._add(bridge.library_id(path))
-            return
-        if "getattr" in names and os.path.isfile(path):
-            self._hash.update(copies.read(path))
-        self._queue.append((vars(module).get("__getattr__"), True))
-        self._visit_names(vars(module), names, visited)
+        else:
+            self._follow([type(module)] * is_apps(module), True)
+            self._add_owner(module)
 
-    def _find_ops(self, holder: Any, names: list[str]) -> None:
-        is_namespace = type(holder).__name__ == "_OpNamespace"
-        for namespace in [holder.name] if is_namespace else names:
-            ops = (f"{namespace}::{name}" for name in names)
-            self.ops.update(filter(torch()._C._jit_get_schemas_for_operator, ops))
+    def _add_owner(self, owner: Any) -> None:
+        if type(owner).__name__ == "_OpNamespace":
+            self._op_namespaces.add(owner.name)
+        else:
+            self._owners.setdefault(id(owner), (owner, set()))
 
-    def _visit_class(self, kind: type, by_app: bool, is_apps: bool) -> None:
-        if by_app:
+    def _match_names(self) -> None:
+        """Follows the attributes that any function names, and that were not followed yet."""
+        for owner, followed in (owners := list(self._owners.values())):
+            namespace = dict(vars(owner))
+            is_module = issubclass(type(owner), types.ModuleType)
+            if is_module and not is_library(str(namespace.get("__name__"))):
+                names = {*(namespace if self._computes_attributes else self._names), "__getattr__"}
+                self._follow_names(namespace, names - followed, f"{namespace.get('__name__')}.")
+            else:
+                names = self._names & namespace.keys()
+                for name in sorted(names - followed):
+                    self._search_attribute(owner, name, namespace[name])
+            followed |= names
+        if len(self._owners) > len(owners):
+            self._match_names()
+
+    def _search_attribute(self, owner: Any, name: str, value: Any) -> None:
+        """Looks for what the app has put in a library. A library's own objects add nothing."""
+        if issubclass(type(value), types.ModuleType | type) and not is_apps(value):
+            self._add_owner(value)
+        elif owner is sys and name in ("argv", "orig_argv"):
+            self._follow([value], True)
+        elif callable(value) or type(value) in _WRAPPERS:
+            self._follow([value], False)
+
+    def _find_ops(self) -> None:
+        if id(torch().ops) in self._owners or self._op_namespaces or "ops" in self._names:
+            namespaces = self._names | self._op_namespaces
+            for overload in torch()._C._dispatch_get_all_op_names():
+                namespace, _, name = (op := overload.partition(".")[0]).partition("::")
+                if namespace in namespaces and (self._computes_attributes or name in self._names):
+                    self.ops.add(op)
+
+    def _visit_class(self, kind: type, by_app: bool) -> None:
+        if is_apps(kind):
             self._add(kind.__qualname__)
-        if is_apps:
-            self._follow(kind.__bases__, True)
-            self._visit_attributes(vars(kind), True)
+            self._follow((type(kind), *kind.__bases__, *objects.flatten(vars(kind))), True)
             self._add_extension(kind)
-        elif issubclass(kind, torch().autograd.Function):
+            return
+        if by_app:
+            self._add(kind.__module__, kind.__qualname__)
+            self._add_owner(kind)
+        if issubclass(kind, torch().autograd.Function):
             # torch makes such a class around an op's backward.
-            self._visit_attributes(vars(kind), False)
-
-    def _visit_attributes(self, attributes: Any, by_app: bool) -> None:
-        for name, value in list(attributes.items()):
-            if name not in _SKIPPED_ATTRIBUTES:
-                self._follow((name, value), by_app)
+            self._follow(objects.flatten(vars(kind)), False)
 
     def _add_extension(self, item: Any) -> None:
         module = sys.modules.get(getattr(item, "__module__", None) or "")
         path = getattr(module, "__file__", None) or ""
-        if path.endswith(".so") and not _is_library(item.__module__):
+        if path.endswith(".so") and not is_library(item.__module__):
             self.has_app_code = True
             self._add(bridge.library_id(path))
 
-    def _visit_instance(self, item: Any, by_app: bool, is_apps: bool) -> None:
-        kind = type(item)
-        if by_app and issubclass(kind, torch().Tensor):
+    def _visit_instance(self, item: Any) -> None:
+        if issubclass(type(item), torch().Tensor):
             raise Bypass("op-code-unknown", "an op's functions refer to a tensor")
-        if by_app:
-            self._queue.append((kind, True))
-        if issubclass(kind, dict | list | tuple | set | frozenset | deque):
-            self._visit_items(item, by_app)
-        elif kind is functools.partial:
-            self._follow((item.func, item.args, item.keywords), by_app or _is_apps(item.func))
-        elif kind is types.MethodType:
-            self._follow((item.__func__, item.__self__), by_app)
-        elif not is_apps:
-            self._visit_library_instance(item, by_app)
-        if is_apps:
-            self._visit_attributes(_state_of(item), True)
-
-    def _visit_items(self, items: Any, by_app: bool) -> None:
-        if by_app:
-            self._add(len(items))
-        elif len(items) > _MAX_HELD_ITEMS:
-            return
-        if isinstance(items, dict):
-            self._follow((part for pair in list(items.items()) for part in pair), by_app)
-        else:
-            ordered = (
-                sorted(items, key=_stable_text) if isinstance(items, set | frozenset) else items
-            )
-            self._follow(ordered, by_app)
-
-    def _visit_library_instance(self, item: Any, by_app: bool) -> None:
-        kind = type(item)
         if op := op_name(item):
-            if by_app:
-                self._add(str(item) if kind.__name__ != "CustomOpDef" else op)
-                self.ops.add(op)
-                return
-            if kind.__name__ != "CustomOpDef":
-                return
-        if kind.__module__.startswith("torch._library"):
-            self._visit_attributes(_state_of(item), False)
+            self._add(op, objects.attribute(item, "_overloadname"))
+            self.ops.add(op)
             return
-        if kind.__name__ in _NAMESPACES:
-            self._visit_attributes(_state_of(item), by_app)
-            return
-        if callable(item) or kind in (classmethod, property, functools.cached_property) or by_app:
-            self._follow((getattr(item, name, None) for name in _WRAPPED_ATTRIBUTES), by_app)
-        if kind is types.BuiltinFunctionType:
+        if type(item) is types.BuiltinFunctionType:
             self._add_extension(item)
-            if isinstance(item.__self__, type):
-                self._queue.append((item.__self__, by_app))
-        if by_app and kind.__module__ == "numpy" and hasattr(item, "tobytes"):
-            self._add(item.shape, str(item.dtype), hashlib.sha256(item.tobytes()).hexdigest())
-        elif by_app and kind.__name__ == "ContextVar":
-            self._queue.append((item.get(None), True))
-        elif item is os.environ:
-            self._reads_variables |= by_app
-        elif by_app:
-            self._add(_stable_text(item))
+        self._add(len(parts := objects.parts_of(item)))
+        self._follow((type(item), *parts), True)
+
+    def _search_instance(self, item: Any) -> None:
+        """Looks for the app's code in an object that a library made and holds."""
+        kind = type(item)
+        if (items := objects.items_of(item, _MAX_HELD_ITEMS)) is not None:
+            self._follow(items, False)
+        elif kind is functools.partial:
+            self._follow((item.func, item.args, item.keywords), is_apps(item.func))
+        elif kind is types.MethodType:
+            self._follow((item.__func__, item.__self__), False)
+        elif kind is types.BuiltinFunctionType:
+            self._add_extension(item)
+            self._follow([item.__self__] * issubclass(type(item.__self__), type), False)
+        elif kind.__module__.startswith("torch._library") or kind.__name__ in _NAMESPACES:
+            self._follow(objects.state_of(item), False)
+        elif (callable(item) or kind in _WRAPPERS) and not op_name(item):
+            self._follow((objects.attribute(item, name) for name in _WRAPPED_ATTRIBUTES), False)
 
 
-def op_name(item: Any) -> str | None:
-    """Returns "namespace::name" if the object stands for an op."""
-    if not type(item).__module__.startswith("torch."):
-        return None
-    if isinstance(item, torch()._ops.OpOverload):
-        return str(item._schema.name)
-    if isinstance(item, torch()._ops.OpOverloadPacket):
-        return str(item._qualified_op_name)
-    return item._qualname if type(item).__name__ == "CustomOpDef" else None
-
-
-def _stable_text(item: Any) -> str:
-    """Returns a text for the object that has no address, and runs none of the app's code."""
-    if _is_apps(item) and not isinstance(item, type | types.FunctionType):
-        return f"{type(item).__qualname__} {_state_of(item).get('_name_')}"
-    return repr(item).partition(" at 0x")[0].partition(" of type object")[0]
-
-
-def _state_of(item: Any) -> dict[str, Any]:
-    state: dict[str, Any] = {}
-    for kind in type(item).__mro__:
-        for name, slot in vars(kind).items():
-            if type(slot) is types.MemberDescriptorType or name == "__dict__":
-                try:
-                    value = slot.__get__(item)
-                except AttributeError:
-                    continue
-                state.update(value if name == "__dict__" else {name: value})
-    for plain in (int, float, str, bytes):
-        if isinstance(item, plain):
-            state["value"] = plain.__repr__(item)
-    return state
+def _is_option(value: Any) -> bool:
+    """Returns whether a value in a library's wrapper may be the app's choice, like vmap's axes."""
+    if type(value) is tuple:
+        return all(map(_is_option, value))
+    return is_plain(value) or type(value) is torch().autocast
 
 
 def _contents(cell: types.CellType) -> Any:
@@ -290,35 +238,3 @@ def _contents(cell: types.CellType) -> Any:
         return cell.cell_contents
     except ValueError:
         return None
-
-
-def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested_code(constant)
-
-
-def _code_text(item: Any) -> Any:
-    """Returns what a code object does, without its file or its line numbers."""
-    if isinstance(item, frozenset):
-        return sorted(map(ascii, item))
-    if not isinstance(item, types.CodeType):
-        return item
-    counts = item.co_argcount, item.co_posonlyargcount, item.co_kwonlyargcount, item.co_flags
-    names = item.co_names, item.co_varnames, item.co_freevars, item.co_cellvars
-    handlers = getattr(item, "co_exceptiontable", b"")
-    return item.co_code, counts, names, handlers, list(map(_code_text, item.co_consts))
-
-
-def _imports(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[types.ModuleType]:
-    """Yields the loaded modules that a function imports. A later import changes the digest."""
-    if dis.opmap["IMPORT_NAME"] not in code.co_code[::2]:
-        return
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for level, step in zip(steps, steps[2:], strict=False):
-        if step.opname == "IMPORT_NAME":
-            name = importlib.util.resolve_name(
-                "." * level.argval + step.argval, namespace.get("__package__")
-            )
-            yield from filter(None, map(sys.modules.get, (name.partition(".")[0], name)))
