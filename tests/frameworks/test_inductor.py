@@ -96,6 +96,32 @@ def test_a_compile_that_is_not_cached_is_never_called_a_hit(hosts):
     ]
 
 
+def test_torchs_off_switches_keep_the_store_out_and_are_counted(hosts, gpu_model):
+    host = hosts(**gpu_model("H100"))
+    steps = [
+        "torch._functorch.config.enable_autograd_cache = False; products()",
+        "build_everything('b')",
+        "config.force_disable_caches = True; build_everything('a')",
+    ]
+    seen = host.app(APP, QUICKLY, *steps)
+    assert (seen["values"][-1], seen["built"]) == ("a", 2)
+    outcomes = host.outcomes("inductor")
+    assert "hit" not in outcomes and outcomes.count("bypass: framework-cache-off") == 3
+
+
+def test_a_graph_is_not_served_under_other_switches(hosts):
+    traced = (
+        "cuda.allow_fp16_bf16_reduction_math_sdp(True)",
+        "opt_einsum.enabled = False",
+        "cudnn.deterministic = True",
+    )
+    lowered = ("cudnn.allow_tf32 = False",)
+    again = "torch._dynamo.reset(); products()"
+    steps = [f"torch.backends.{switch}; {again}" for switch in (*traced, *lowered)]
+    seen = hosts().app(APP, QUICKLY, again, *steps, again)
+    assert work(seen) == (1 + len(steps), 1 + len(lowered))
+
+
 def test_autotuning_is_shared_by_gpu_model(hosts, gpu_model):
     def run(host, block, choice):
         return host.app(APP, f"best_config({block})", f"choose('{choice}')")["values"]

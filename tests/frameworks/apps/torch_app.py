@@ -105,6 +105,17 @@ def choose(best):
     seen["values"].append(min(timings, key=timings.get))
 
 
+def build_everything(best):
+    """Builds a C++ kernel and a probe, and tunes an op, as on a host whose own folder is empty."""
+    seen["built"] = 0
+    with torch._inductor.utils.fresh_cache():
+        torch._inductor.codecache.CppCodeCache.load("int value = 1;")
+        probe = torch._inductor.cpu_vec_isa.VecAVX2()
+        probe._avx_py_load = ""  # the script that would import torch to load the probe
+        probe.check_build("")
+        choose(best)
+
+
 def join():
     torch.distributed.init_process_group("gloo")
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.abspath(f"rank{torch.distributed.get_rank()}")

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from .. import copies, machine
-from ..faults import Bypass, guard
+from ..faults import Bypass, guard, record_bypass
 from ..request import Request
 from ..seams import Call, Patches
 from .installation import API, in_own_folder, new_request
@@ -47,12 +47,17 @@ def _has_only_numbers(config: Any) -> bool:
 
 @patches.wrap(f"{_CACHE}.create", "inductor_meta", "filename")
 def _create(call: Call) -> Any:
+    """torch does not call this under `force_disable_caches`."""
     filename = call["filename"]
     with guard(API):
         filename = in_own_folder(filename)
-    if cache := call.replacing(filename=filename):
-        with guard(API):
-            cache._gpucache_name = call["inductor_meta"].get("kernel_name", "kernel")
+    cache = call.replacing(filename=filename)
+    with guard(API):
+        name = call["inductor_meta"].get("kernel_name", "kernel")
+        if cache and cache.local_cache:
+            cache._gpucache_name = name
+        else:
+            record_bypass(API, "framework-cache-off", name, "the autotuning cache is off")
     return cache
 
 

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import machine
-from ..faults import guard
+from ..faults import guard, record_bypass
 from ..request import Request, recaches
 from ..seams import Call, Patches
 from . import ranks
-from .installation import API, new_request, torch
+from .installation import API, caches_are_off, new_request, torch
 
 patches = Patches()
 
@@ -37,7 +37,9 @@ def _add_inputs(request: Request, call: Call) -> None:
 def _look_up(call: Call) -> Any:
     """With no `benchmark`, torch only asks whether it needs to compile the choices."""
     choices, benchmark, request = call["choices"], call["benchmark"], None
-    if not torch()._inductor.config.autotune_local_cache:
+    if caches_are_off() or not torch()._inductor.config.autotune_local_cache:
+        if benchmark:
+            record_bypass(API, "framework-cache-off", call["op"], "the autotuning cache is off")
         return call()
     with ExitStack() as stack:
         with guard(API, call["op"]):

@@ -14,10 +14,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import copies, machine
-from ..faults import guard
+from ..faults import guard, record_bypass
 from ..request import Request
 from ..seams import Call, Patches
-from .installation import API, function_name, new_request, without_installed_paths
+from .installation import API, caches_are_off, function_name, new_request, without_installed_paths
 
 patches = Patches()
 _CODE, _BUILDER = "torch._inductor.codecache", "torch._inductor.cpp_builder"
@@ -34,10 +34,14 @@ _thread = _Thread()
 _deferred: dict[str, tuple[Call, contextvars.Context]] = {}
 _precompiling = threading.Lock()
 _ready: set[str] = set()  # torch asks for each library twice
+# The threads that build kernels may not see the settings of the one that asked for them.
+_is_off = False
 
 
 @patches.wrap(f"{_CODE}:CppCodeCache.load_async")
 def _load_async(call: Call) -> Any:
+    global _is_off
+    _is_off = caches_are_off()
     outer, _thread.defers_headers = _thread.defers_headers, True
     try:
         return call()
@@ -75,6 +79,10 @@ def _compile(call: Call) -> Any:
         return call()
     if target in _ready and os.path.exists(target):
         return None
+    if _is_off:
+        if not os.path.exists(target):
+            record_bypass(API, "framework-cache-off", name, "force_disable_caches is set")
+        return call()
     with ExitStack() as stack:
         with guard(API, name):
             started = stack.enter_context(new_request("C++ kernel", name))

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import machine
 from ..seams import Call, Patches
-from .installation import new_request, without_installed_paths
+from .installation import caches_are_off, new_request, without_installed_paths
 
 patches = Patches()
 _MODULE = "torch._inductor.cpu_vec_isa"
@@ -16,6 +16,8 @@ patches.need(f"{_MODULE}:_get_isa_dry_compile_fingerprint")
 
 @patches.wrap(f"{_MODULE}:VecISA.check_build", "code")
 def _check_build(call: Call) -> Any:
+    if caches_are_off():
+        return call()
     request = None
     with ExitStack() as stack:
         with suppress(Exception):

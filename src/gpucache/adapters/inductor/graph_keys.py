@@ -11,12 +11,11 @@ from typing import Any
 from .. import machine
 from ..faults import Bypass
 from ..request import Request
-from . import app_code, ranks
+from . import app_code, ranks, switches
 from .installation import torch
 
 # A later release may have a cache layer or an input that we don't know of.
 _RELEASES = (2, 8), (2, 16)
-_ATTENTION_SWITCHES = ("flash", "mem_efficient", "math", "cudnn")
 _MAX_SHOWN_INPUTS = 32
 
 
@@ -82,6 +81,8 @@ def add_process(request: Request, uses_cpu: bool) -> None:
     """Adds what holds for both of torch's layers. A graph with no C++ serves every CPU."""
     machine.add_python(request)
     request.show("default-dtype", torch().get_default_dtype())
+    for switch in switches.of_lowering():
+        request.show("setting", switch)
     if uses_cpu:
         machine.add_cpu(request)
         request.show("thread-count", torch().get_num_threads())
@@ -94,13 +95,8 @@ def add_tracing_state(request: Request) -> None:
     for device in ("cpu", "cuda", "xpu"):
         if torch().is_autocast_enabled(device):
             request.show("autocast", f"{device}={torch().get_autocast_dtype(device)}")
-    for name in _ATTENTION_SWITCHES:
-        request.show(
-            "setting", f"{name}_sdp={getattr(torch().backends.cuda, f'{name}_sdp_enabled')()}"
-        )
-    request.show("setting", f"sdp_priority={torch()._C._get_sdp_priority_order()}")
-    request.show("setting", f"cudnn={torch().backends.cudnn.enabled}")
-    request.show("setting", f"inference_mode={torch().is_inference_mode_enabled()}")
+    for switch in switches.of_tracing():
+        request.show("setting", switch)
     # DTensor and the app's ops trace a rank's own offsets into the graph.
     if machine.has_other_ranks():
         distributed = torch().distributed

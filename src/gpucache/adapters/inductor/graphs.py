@@ -15,7 +15,7 @@ from typing import Any
 
 from .. import copies, machine
 from ..faults import Bypass, guard, record_bypass
-from ..seams import Call, Patches
+from ..seams import Call, Patches, value_at
 from . import ranks
 from .graph_keys import GraphKey
 from .installation import API, function_name, settle_ptxas
@@ -96,6 +96,9 @@ def _candidates(call: Call) -> Iterator[Any]:
 
 @patches.wrap("torch._inductor.compile_fx:_compile_fx_inner")
 def _compile(call: Call) -> Any:
+    is_traced_afresh = value_at("torch._functorch.config:enable_autograd_cache") is False
+    if is_traced_afresh and not call.kwargs.get("is_backward"):
+        record_bypass(API, "framework-cache-off", function_name(), "AOTAutograd's cache is off")
     outer, _thread.compile = _thread.compile, (own := _Compile())
     start = time.monotonic()
     try:

@@ -8,6 +8,7 @@ import sysconfig
 from typing import Any
 
 from ..request import Request
+from ..seams import value_at
 
 API = "inductor"
 # Threads that build a graph's kernels can't ask torch which function that graph is for.
@@ -18,6 +19,10 @@ _writers_folders: set[str] = set()
 
 def torch() -> Any:
     return sys.modules["torch"]
+
+
+def caches_are_off() -> bool:
+    return bool(value_at("torch._inductor.config:force_disable_caches"))
 
 
 def new_request(sort: str, name: str) -> Request:

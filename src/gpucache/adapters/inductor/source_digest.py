@@ -10,7 +10,7 @@ from typing import Any
 from .. import copies, machine
 from ..request import Request
 from ..seams import Call, Patches
-from .installation import new_request, torch
+from .installation import caches_are_off, new_request, torch
 
 patches = Patches()
 _OTHER_SOURCES = "_inductor/codegen/aoti_runtime"
@@ -40,4 +40,4 @@ def _remembered(compute: Any) -> Any:
 @patches.wrap("torch._inductor.codecache:torch_key")
 def _torch_key(call: Call) -> Any:
     # A worker is given the digest by its parent.
-    return call() if machine.is_compile_worker() else _remembered(call.real)
+    return call() if machine.is_compile_worker() or caches_are_off() else _remembered(call.real)
