@@ -72,8 +72,8 @@ _BYPASSES = _rows(
     ("unusual-call", "an argument was null or out of range"),
     (
         "untracked-input",
-        "the compiler used something that can't be checked later, such as a pipe",
-        "Keep its inputs in ordinary, readable files.",
+        "the compiler used something that can't be checked later, such as a pipe or a tensor",
+        "Keep its inputs in ordinary files, or in constants that the kernel names.",
     ),
     (
         "variable-set-late",
