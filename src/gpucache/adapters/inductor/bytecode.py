@@ -91,8 +91,9 @@ class Lookups:
             is_whole = not any(step.is_jump_target for step in steps[start + 1 : at + 1])
             name = self._text(steps[start]) if is_whole else None
         else:
-            is_get = after.opname in _ATTRIBUTE_LOADS and after.argval == "get"
-            name = self._argument(steps[at + 1 + is_get :], position=0)
+            start = at + 1 + (after.opname in _ATTRIBUTE_LOADS and after.argval == "get")
+            start += steps[start].opname == "PUSH_NULL"
+            name = self._argument(steps[start:], position=0)
         if not name:
             raise self._unknown("reads an environment variable by a computed name")
         return name
@@ -125,7 +126,7 @@ def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
         if step.opname.count("LOAD_FAST") == 2:
             load = step._replace(opname="LOAD_FAST", opcode=dis.opmap["LOAD_FAST"], arg=0)
             yield from (load._replace(argval=name) for name in step.argval)
-        elif step.opname not in ("EXTENDED_ARG", "PUSH_NULL", "NOP", "KW_NAMES"):
+        elif step.opname not in ("EXTENDED_ARG", "NOP", "KW_NAMES"):
             yield step
 
 
