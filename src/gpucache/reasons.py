@@ -185,7 +185,7 @@ _BYPASSES = _rows(
     (
         "op-code-unknown",
         "the code behind a custom op can't be keyed",
-        "Keep tensors, counters and first imports out of its fake and backward functions.",
+        "Keep tensors, counters, computed names and first imports out of what torch traces.",
     ),
     ("ranks-compile-together", "the processes of a job communicate as they compile"),
     ("unidentified-device", "the result depends on the GPU's model, and NVML names none"),

@@ -189,6 +189,11 @@ def define(name):
 
 
 library.impl(define("composite"), lambda x: helper.power(x), "CompositeImplicitAutograd")
+for name, kernel in {
+    "torchs_function": torch.t if POWER == 2 else torch.atleast_2d,
+    "torchs_partial": functools.partial(torch.linalg.matrix_power, n=POWER),
+}.items():
+    library.impl(define(name), kernel, "CompositeImplicitAutograd")
 with_backward("through_another_op", lambda ctx, g: torch.ops.app.composite(g))
 
 library.impl(define("register_autograd"), torch.clone, "CPU")

@@ -16,7 +16,7 @@ from ..seams import value_at
 from . import registrations
 from .fingerprint import Fingerprint
 from .installation import torch
-from .objects import op_name
+from .objects import is_public_function, op_name
 
 # torch's own ops, which any graph may come to hold as it is decomposed.
 _CORE_OPS = ("aten::", "prims::", registrations.EVERY_OP)
@@ -93,14 +93,16 @@ class AppCode:
             done.add(op := pending.pop())
             registered = [*registrations.kernels_of(op), *tables.get(op, ())]
             facts: list[Any] = []
+            chosen = []
             if op.startswith(_CORE_OPS):
                 registered = [pair for pair in registered if not _has_no_app_code(pair[1])]
             else:
                 registered += _other_functions(op)
+                chosen = [function for _, function in registered if is_public_function(function)]
                 facts = self._facts(op)
             if not (registered or facts):
                 continue
-            found = Fingerprint(function for _, function in registered)
+            found = Fingerprint((function for _, function in registered), chosen)
             if found.has_app_code or any(fact[0] == "extensions" for fact in facts):
                 # A lowering that torch adds for itself during the compile must not count.
                 keys = [key for key, function in registered if not _has_no_app_code(function)]

@@ -10,7 +10,7 @@ import os
 import sys
 import types
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import bridge
@@ -34,8 +34,9 @@ _MODULE_ATTRIBUTES = frozenset(
 
 
 class Fingerprint:
-    def __init__(self, roots: Iterable[Any]) -> None:
-        self.has_app_code = False
+    def __init__(self, roots: Iterable[Any], chosen: Sequence[Any] = ()) -> None:
+        """`chosen` are a library's functions that count as the app's code, since it picked them."""
+        self.has_app_code = bool(chosen)
         self.ops: set[str] = set()  # those that the code refers to, as "namespace::name"
         self._hash = hashlib.sha256()
         # The objects that were met, by their ids. Keeping one keeps its id from being reused.
@@ -43,6 +44,7 @@ class Fingerprint:
         self._searched: dict[int, Any] = {}
         # An object, and whether the app's code holds it. Plain values count only if so.
         self._queue = deque((root, False) for root in roots)
+        self._follow(chosen, True)
         # Any function may be handed any module, so each is matched against the names of all.
         self._names: set[str] = set()
         self._computes_attributes = False

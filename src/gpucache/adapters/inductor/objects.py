@@ -59,6 +59,15 @@ def op_name(item: Any) -> str | None:
     return item._qualname if type(item).__name__ == "CustomOpDef" else None
 
 
+def is_public_function(item: Any) -> bool:
+    """Returns whether this is one of torch's operations, and not a wrapper that torch has made."""
+    if type(item) is functools.partial:
+        return is_public_function(item.func)
+    if type(item) is types.FunctionType:
+        return item.__module__ in ("torch.functional", "torch.nn.functional")
+    return type(item) is types.BuiltinFunctionType or bool(op_name(item))
+
+
 def attribute(item: Any, name: str) -> Any:
     try:
         return object.__getattribute__(item, name)
