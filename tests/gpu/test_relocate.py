@@ -6,6 +6,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
 from support.box import EXAMPLES
 
 ATTENTION = """import torch
@@ -72,15 +74,16 @@ def test_a_pytorch_extension_from_another_home(box, fresh):
     second_run_compiles_nothing(box, run, ["nvcc", "host-cc"])
 
 
-def test_cudnns_attention_from_another_directory(box, fresh):
+@pytest.mark.parametrize("flags", [[], ["--relocate"]], ids=["default", "relocate"])
+def test_cudnns_attention_from_another_directory(box, fresh, flags):
     def run(_):
         env = fresh()
-        return box.run("--relocate", sys.executable, "-c", ATTENTION, env=env, cwd=env["HOME"])
+        return box.run(*flags, sys.executable, "-c", ATTENTION, env=env, cwd=env["HOME"])
 
     assert run("one").stdout == run("another").stdout
     stats, findings = box.stats("--last"), box.json("explain")["findings"]
     print(stats["by_api"], findings)
-    # Either they hit, or the user is told why not.
+    # Without `relocate` they may miss, and the user is then told why.
     missed = [x["cause"] for x in findings if (x["api"], x["outcome"]) == ("cuda-jit", "miss")]
-    assert stats["hits"] or missed
+    assert stats["hits"] and not (flags and missed)
     assert all("another working directory" in cause for cause in missed)

@@ -70,8 +70,8 @@ def served(box, fresh, script):
     In a last run its `flags` forbid compiling, which must change nothing."""
 
     def run(name, flags=0):
-        env = fresh() | {"GPUCACHE_RUN_ID": name}
-        results = engine(box, script % {"flags": flags}, env, cached=name != "bare")
+        env, bare = fresh() | {"GPUCACHE_RUN_ID": name}, name == "bare"
+        results = engine(box, script % {"flags": flags, "bare": bare}, env, cached=not bare)
         print(name, results)
         return results
 
@@ -87,11 +87,13 @@ def served(box, fresh, script):
 def test_a_served_ray_tracing_pipeline_traces_the_same_image(box, fresh, threads):
     script = f"""
         d, flags = Engine("rays"), %(flags)d
-        made = d.create_rays(d.rays(flags=flags), d.rays(2, flags=flags), threads={threads})
+        # A deferred call that the driver itself declines gives handles that are not valid.
+        threads = 0 if flags and %(bare)s else {threads}
+        made = d.create_rays(d.rays(flags=flags), d.rays(2, flags=flags), threads=threads)
         hits = d.create_rays(d.rays(3, [MISS, CLOSEST_HIT], flags=flags | LIBRARY))
         if hits[0]:
             linked = d.rays(3, [RAYGEN], libraries=hits, flags=flags)
-            made += d.create_rays(linked, threads={threads})
+            made += d.create_rays(linked, threads=threads)
         for pipeline in filter(None, made):
             d.trace(pipeline)
     """
@@ -100,6 +102,26 @@ def test_a_served_ray_tracing_pipeline_traces_the_same_image(box, fresh, threads
     images = bare[-3:]
     assert len({digest for digest, *_ in images}) == 3
     assert all(hits > 200 and hits + misses == 1024 for _, hits, misses in images)
+
+
+def test_ray_tracing_pipelines_that_share_a_shader_trace_the_same_images(box, fresh):
+    """The driver puts a shader only into the cache of the first pipeline that has it."""
+
+    def run(scales, name=None):
+        script = f"""
+            d = Engine("rays")
+            for scale in {scales}:
+                info = d.rays(scale)
+                info.pStages[0] = d.stage("a.rgen", RAYGEN)
+                d.trace(*d.create_rays(info))
+        """
+        return engine(box, script, fresh() | {"GPUCACHE_RUN_ID": name}, cached=bool(name))
+
+    bare = run([2, 3])
+    assert run([2, 3], "miss") == run([2, 3], "hit") == bare and bare[1] != bare[3]
+    assert {outcome for outcome, _ in outcomes(box.store, "hit")} == {"hit"}
+    assert run([3], "alone") == run([3], "completed") == bare[2:]
+    assert outcomes(box.store, "completed") == {("hit", ""): 1}
 
 
 def test_libraries_and_their_link_are_served(box, fresh):

@@ -46,7 +46,7 @@ ENGINE_SHADERS = {
     layout(binding=1) buffer O{float o[];};
     layout(location=0) rayPayloadEXT float value;
     void main(){vec2 at=(vec2(gl_LaunchIDEXT.xy)+.5)/32.;
-    traceRayEXT(scene,gl_RayFlagsOpaqueEXT,255,0,0,0,vec3(at,0),0.,vec3(0,0,1),9.,0);
+    traceRayEXT(scene,gl_RayFlagsOpaqueEXT,255,0,0,0,vec3(at,0),0.,vec3(0,0,1),8.+scale,0);
     o[gl_LaunchIDEXT.y*32+gl_LaunchIDEXT.x]=value;}""",
     "a.rmiss": _RAYS
     + """layout(location=0) rayPayloadInEXT float value;

@@ -157,8 +157,8 @@ def test_vulkan_1_4_structures_are_known(box, app):
 
 def test_unknown_things_pass_through_by_reason(box, app):
     script = """
-        def unknown(stype=999999):
-            return ffi.cast("VkBaseOutStructure *", keep(ffi.new("uint64_t[8]", [stype])))
+        def unknown(*words):
+            return ffi.cast("VkBaseOutStructure *", keep(ffi.new("uint64_t[8]", words or [999999])))
         def chain(info, item):
             info.pNext = item
             return info
@@ -171,7 +171,7 @@ def test_unknown_things_pass_through_by_reason(box, app):
             d.compute(2, layout=d.layout(d.sampler_binding(pNext=unknown()))),
             d.compute(3, new("PipelineCreateFlags2CreateInfoKHR", flags=1 << 62)),
             d.compute(4, new("PipelineCreateFlags2CreateInfoKHR", flags=1 << 31)),
-            chain(d.compute(5), unknown(1000483002)),
+            chain(d.compute(5), unknown(1000483002, 0, 1)),
         )
     """
     assert app(script) == app(script) == app(script, cached=False) == ["compiled"] * 6
