@@ -44,8 +44,8 @@ def measure(bench: Bench, script: str, *words: str, warm_limit: float = 1.05) ->
     with ThreadPoolExecutor() as pool:
         first = [pool.submit(timed, [], environ) for environ in (own, _host(bench))]
         first.append(pool.submit(cached, store))
-    _, cold, filling = (run.result() for run in first)
-    seconds = {"cold": cold, "filling": filling}
+    _, beside, filling = (run.result() for run in first)
+    seconds = {"cold": timed([], _host(bench))}
     alone = misses(store)
     seconds |= bench.medians(
         {"own warm": lambda: timed([], own), "new host": lambda: cached(store)}
@@ -56,7 +56,7 @@ def measure(bench: Bench, script: str, *words: str, warm_limit: float = 1.05) ->
     seconds[f"{_TOGETHER} cold"] = time.perf_counter() - start
     targets = [
         Target("new host over own warm", seconds["new host"] / seconds["own warm"], warm_limit),
-        Target("filling over cold", seconds["filling"] / seconds["cold"], 1.03),
+        Target("filling over cold", filling / beside, 1.03),
         Target(f"compiles of {_TOGETHER} over those of one", misses(shared) / alone, 1.5),
     ]
     yield Row(" ".join([script, *words]), dict(seconds), targets)
