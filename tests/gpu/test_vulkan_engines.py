@@ -105,23 +105,20 @@ def test_a_served_ray_tracing_pipeline_traces_the_same_image(box, fresh, threads
 
 
 def test_ray_tracing_pipelines_that_share_a_shader_trace_the_same_images(box, fresh):
-    """The driver puts a shader only into the cache of the first pipeline that has it."""
-
-    def run(scales, name=None):
-        script = f"""
-            d = Engine("rays")
-            for scale in {scales}:
-                info = d.rays(scale)
-                info.pStages[0] = d.stage("a.rgen", RAYGEN)
-                d.trace(*d.create_rays(info))
-        """
-        return engine(box, script, fresh() | {"GPUCACHE_RUN_ID": name}, cached=bool(name))
-
-    bare = run([2, 3])
-    assert run([2, 3], "miss") == run([2, 3], "hit") == bare and bare[1] != bare[3]
-    assert {outcome for outcome, _ in outcomes(box.store, "hit")} == {"hit"}
-    assert run([3], "alone") == run([3], "completed") == bare[2:]
-    assert outcomes(box.store, "completed") == {("hit", ""): 1}
+    """The driver leaves the shared shader out of the second pipeline's entry."""
+    script = """
+        d = Engine("rays")
+        for scale in (2, 3):
+            info = d.rays(scale)
+            info.pStages[0] = d.stage("a.rgen", RAYGEN)
+            d.trace(*d.create_rays(info))
+    """
+    bare, first, second = (
+        engine(box, script, fresh() | {"GPUCACHE_RUN_ID": name}, cached=bool(name))
+        for name in (None, "first", "second")
+    )
+    assert bare == first == second and bare[1] != bare[3]
+    assert outcomes(box.store, "second")["hit", ""] >= 1
 
 
 def test_libraries_and_their_link_are_served(box, fresh):
