@@ -190,7 +190,7 @@ def define(name):
 
 library.impl(define("composite"), lambda x: helper.power(x), "CompositeImplicitAutograd")
 for name, kernel in {
-    "torchs_function": torch.t if POWER == 2 else torch.atleast_2d,
+    "torchs_function": torch.linalg.matrix_exp if POWER == 2 else torch.t,
     "torchs_partial": functools.partial(torch.linalg.matrix_power, n=POWER),
 }.items():
     library.impl(define(name), kernel, "CompositeImplicitAutograd")

@@ -6,6 +6,7 @@ import sys
 
 import torch
 import torch._inductor.compile_fx
+import torch.backends.opt_einsum
 from torch._dynamo.utils import counters
 
 config = torch._inductor.config
