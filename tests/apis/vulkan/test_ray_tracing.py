@@ -61,14 +61,18 @@ def test_rays_are_traced_as_without_the_layer(box):
 
 
 def test_a_complete_operation_can_be_destroyed_before_its_other_threads_have_left(engine):
+    """Each batch is long, since no layer can protect a thread that has yet to enter the join."""
     script = """
-        d, made = Engine("rays"), ffi.new("VkPipeline *")
+        d, made = Engine("rays"), ffi.new("VkPipeline[24]")
         join = d.function("DeferredOperationJoinKHR")
-        for scale in range(30):
+        for first in range(0, 15 * 24, 24):
             operation = ffi.new("VkDeferredOperationKHR *")
             d.call("CreateDeferredOperationKHR", ffi.NULL, operation)
-            info, arguments = d.rays(scale), (d.handle, operation[0])
-            d.call("CreateRayTracingPipelinesKHR", operation[0], ffi.NULL, 1, info, ffi.NULL, made)
+            infos = [d.rays(first + index)[0] for index in range(24)]
+            batch = ffi.new("VkRayTracingPipelineCreateInfoKHR[]", infos)
+            arguments = d.handle, operation[0]
+            create = d.function("CreateRayTracingPipelinesKHR")
+            create(*arguments, ffi.NULL, 24, batch, ffi.NULL, made)
             pool = [threading.Thread(target=join, args=arguments, daemon=True) for _ in range(4)]
             for thread in pool:
                 thread.start()
