@@ -15,6 +15,7 @@ from typing import Any
 
 from .. import bridge
 from ..faults import Bypass
+from ..python_code import closure_of
 from . import objects
 from .bytecode import VARIABLE_READERS, Lookups, code_text
 from .installation import torch
@@ -104,7 +105,7 @@ class Fingerprint:
         return True
 
     def _visit_function(self, function: Any, by_app: bool) -> None:
-        cells = [_contents(cell) for cell in function.__closure__ or ()]
+        cells = closure_of(function, None)
         if not is_apps(function):
             if by_app and function is os.getenv:
                 raise Bypass("op-code-unknown", "an op's functions have another name for getenv")
@@ -233,10 +234,3 @@ def _is_option(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_option, value))
     return is_plain(value) or type(value) is torch().autocast
-
-
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return None

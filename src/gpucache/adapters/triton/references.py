@@ -15,9 +15,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..faults import Bypass
+from ..python_code import DottedName, closure_of, names_in
 from .own_files import triton
-
-Path = tuple[str, ...]  # a dotted name
 
 # The modules whose functions depend only on their arguments, but for _IMPURE_BUILTINS.
 _LIBRARIES = frozenset(
@@ -119,7 +118,7 @@ class References:
 
     def _function(self, function: Any) -> str:
         code, module = function.__code__, function.__globals__.get("__name__")
-        cells = dict(zip(code.co_freevars, map(_contents, function.__closure__ or ()), strict=True))
+        cells = dict(zip(code.co_freevars, closure_of(function, _ABSENT), strict=True))
         if _is_library(module):
             # It may be a wrapper around the app's code.
             held = self._list(filter(callable, cells.values()))
@@ -134,7 +133,7 @@ class References:
     def _defaults(self, function: Any) -> str:
         return self._list((function.__defaults__, function.__kwdefaults__))
 
-    def _global(self, scope: dict[str, Any], path: Path) -> str:
+    def _global(self, scope: dict[str, Any], path: DottedName) -> str:
         value = scope[path[0]]
         for name in path[1:]:
             attribute = getattr(value, name, _ABSENT)
@@ -220,39 +219,21 @@ def _attributes(value: Any) -> Iterator[tuple[str, Any]]:
                     yield name, getattr(value, name, _ABSENT)
 
 
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _ABSENT
-
-
 @functools.lru_cache(maxsize=1024)
-def _paths_in_source(source: str) -> tuple[list[Path], set[str]]:
+def _paths_in_source(source: str) -> tuple[list[DottedName], set[str]]:
     """Returns the dotted names in a function's body, but for its parameters, and the names that it
     assigns. The source counts and not the bytecode, since an app may replace it."""
     function: Any = ast.parse(source).body[0]
     parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-    paths, assigned, nodes = set(), set(), list(function.body)
-    while nodes:
-        node, attributes = nodes.pop(), list[str]()
-        while isinstance(node, ast.Attribute):
-            attributes.insert(0, node.attr)
-            node = node.value
-        if not isinstance(node, ast.Name):
-            nodes += ast.iter_child_nodes(node)
-        elif isinstance(node.ctx, ast.Store):
-            assigned.add(node.id)
-        elif node.id not in parameters:
-            paths.add((node.id, *attributes))
-    return sorted(paths), assigned
+    paths, assigned = names_in(function.body)
+    return [path for path in paths if path[0] not in parameters], assigned
 
 
 @functools.lru_cache(maxsize=1024)
-def _read_code(code: types.CodeType) -> tuple[str, list[Path]]:
+def _read_code(code: types.CodeType) -> tuple[str, list[DottedName]]:
     """Returns a digest of bytecode, without its file or lines, and the dotted names in it."""
     steps: list[object] = [code.co_code, code.co_varnames, code.co_names, code.co_argcount]
-    paths: list[Path] = []
+    paths: list[DottedName] = []
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             digest, inner = _read_code(constant)

@@ -1,7 +1,6 @@
 """Takes a digest of the values that a module's code names. Warp's own hash narrows numbers to 32
 bits, and leaves out their types, default arguments, and aliases of built-in functions."""
 
-import ast
 import functools
 import hashlib
 import sys
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ..python_code import names_in
 from ..seams import Patches
 from .installation import warp
 
@@ -67,20 +67,9 @@ def _exact_hasher(base: Any) -> Any:
 
 def _named_values(adj: Any) -> Iterator[Any]:
     """Yields the values of the dotted names in a function's body, but for its locals."""
-    paths, assigned, nodes = set(), set(adj.arg_types), list(adj.tree.body[0].body)
-    while nodes:
-        node, attributes = nodes.pop(), list[str]()
-        while isinstance(node, ast.Attribute):
-            attributes.insert(0, node.attr)
-            node = node.value
-        if not isinstance(node, ast.Name):
-            nodes += ast.iter_child_nodes(node)
-        elif isinstance(getattr(node, "ctx", None), ast.Store):
-            assigned.add(node.id)
-        else:
-            paths.add((node.id, *attributes))
-    for root, *attributes in sorted(paths):
-        if root not in assigned:
+    paths, assigned = names_in(adj.tree.body[0].body)
+    for root, *attributes in paths:
+        if root not in assigned and root not in adj.arg_types:
             value = adj.resolve_external_reference(root)
             for name in attributes:
                 value = getattr(value, name, value)

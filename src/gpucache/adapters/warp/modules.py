@@ -79,8 +79,9 @@ def _add_inputs(request: Request, module: Any, files: _Files) -> None:
 
 
 def _foreign_include(source: bytes) -> str | None:
-    """Returns the first directive that reads a file other than Warp's own headers. The key covers
-    snippets and preambles, so a module that has one is never stored and never found."""
+    """Returns the first directive that reads a file other than Warp's own headers.
+
+    A check on a miss is enough: the directive is in the key, and such a key is never stored."""
     own = os.listdir(os.fsencode(os.path.join(os.path.dirname(warp().__file__), "native")))
     for directive in _INCLUDE.finditer(source.replace(b"\\\n", b"")):
         name = re.match(rb'\s*["<](.*?)[">]', directive[1] or b"")
