@@ -183,17 +183,14 @@ static bool is_on_path(const char *path) {
     return false;
 }
 
-/* A shell checks PWD and OLDPWD as it starts, and bash checks each of their folders. */
-static bool leads_to_variable(const char *folder, const char *name) {
-    const char *value = getenv(name), *rest = value ? gc_after(value, folder) : NULL;
-    return rest && (!*rest || *rest == '/');
-}
-
+/* Whether one of the variables names `folder` or a path below it. A shell checks PWD and OLDPWD as
+ * it starts, and bash checks each of their folders. */
 static bool leads_to_any(const char *folder, const char *variables) {
     char name[16];
     for (gc_span word; (word = words_next(&variables)).size;) {
         gc_span_copy_text(word, name, sizeof name);
-        if (leads_to_variable(folder, name))
+        const char *value = getenv(name), *rest = value ? gc_after(value, folder) : NULL;
+        if (rest && (!*rest || *rest == '/'))
             return true;
     }
     return false;

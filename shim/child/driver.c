@@ -144,7 +144,8 @@ static void describe(gc_request *request, const driver_api *api, char **argv) {
         self->links_with_its_copy = api->links_with_its_copy;
 }
 
-/* It would keep the output, and give the stand-ins to builds that did not ask for them. */
+/* ccache or sccache would store the output, and give the stand-ins to builds that did not ask for
+ * them. */
 static bool parent_is_a_cache(void) {
     char link[32], program[GC_PATH_SIZE] = "";
     snprintf(link, sizeof link, "/proc/%d/exe", (int)getppid());

@@ -91,8 +91,8 @@ unsigned effects_of_variables(void) {
     bool is_relative = has_relative_folder(getenv("CPATH")) ||
                        has_relative_folder(getenv("C_INCLUDE_PATH")) ||
                        has_relative_folder(getenv("CPLUS_INCLUDE_PATH"));
-    /* The first edits clang's options, in a language of its own. The others name a depfile that
-     * gcc appends to, and so a second run would not replace the stand-ins in it. */
+    /* CCC_OVERRIDE_OPTIONS edits clang's options, in a language of its own. The other two name a
+     * depfile that gcc appends to, and so a second run would not replace the stand-ins in it. */
     bool needs_real_paths = getenv("CCC_OVERRIDE_OPTIONS") || getenv("DEPENDENCIES_OUTPUT") ||
                             getenv("SUNPRO_DEPENDENCIES");
     return (needs_real_paths ? EFFECT_REAL_PATHS | EFFECT_DIRECTORY : 0) |

@@ -68,10 +68,10 @@ static bool has_option(char **argv, const char *options) {
     return false;
 }
 
-static void precompile_header(command *c) {
+static void restrict_caching_of_pch(command *c) {
     char program[GC_PATH_SIZE];
-    /* Its paths are opened again by later compiles, to which its stand-ins would mean other
-     * folders. */
+    /* Later compiles open the paths in a precompiled header, and to them its stand-ins would mean
+     * other folders. */
     c->effects |= EFFECT_REAL_PATHS | EFFECT_DIRECTORY;
     /* clang writes its inputs' mtimes into the file, and refuses to load it once they differ. */
     if (!c->bypass && process_program_path(program) && strstr(gc_base_name(program), "clang") &&
@@ -83,7 +83,7 @@ static void precompile_header(command *c) {
 
 void host_cc_run(command *c) {
     if (has_option(c->argv, "c-header c++-header -xc-header -xc++-header -emit-pch"))
-        precompile_header(c);
+        restrict_caching_of_pch(c);
     const char *suffix = strrchr(c->source, '.');
     if (suffix && words_have(".c .cc .cpp .cxx .c++ .C", suffix) && !is_step_of_nvcc(c->argv) &&
         (includes_cuda(c) || is_beside_nvcc()))

@@ -196,7 +196,8 @@ void nvrtc_job_init(nvrtc_job *n, hook_call *call, nvrtc_view view, const nvrtc_
         !(effects->directory || view.shows_directory) || view.hides_directory;
     if (view.shows_directory)
         gc_input_text(inputs, "real-paths", "true", GC_IN_CONTEXT);
-    /* A replay must take the same way to the real paths. */
+    /* `warm` needs the setting too, or its replay might not confuse the headers and reach this key.
+     */
     if (view.shows_directory && process_config()->relocate)
         gc_input_text(inputs, "relocate", "true", GC_IN_OPTION);
     if (!j->watch.hides_directory)

@@ -12,7 +12,7 @@ typedef struct {
     const char *name; /* may be NULL */
     const char *const *options;
     bool hides_directory;   /* even though an option may bring it into the output */
-    bool shows_directory;   /* even though none does; see namesakes.h */
+    bool shows_directory;   /* a stand-in made two headers look alike; see namesakes.h */
     const roots *relocated; /* NULL unless this is under the `relocate` setting */
 } nvrtc_view;
 

@@ -1,4 +1,4 @@
-/* Finds headers that NVRTC takes for one file under stand-ins.
+/* Finds namesakes: different headers that NVRTC takes for one file under stand-ins.
  *
  * NVRTC compares paths as text, after taking out each "..". So "include1/../a.h" is
  * "include2/../a.h" to it, and "include1/../src/a.h" is "src/a.h". It then skips the second, if the

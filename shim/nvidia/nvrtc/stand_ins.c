@@ -200,7 +200,7 @@ static bool compile_private(nvrtc_job *n, const plan *plan) {
     return program_serve(j->program, j->call, &j->outputs, gc_buf_span(&j->outputs));
 }
 
-static nvrtc_view real_view(const hook_call *call) {
+static nvrtc_view view_with_real_directory(const hook_call *call) {
     nvrtc_view view = nvrtc_exact_view(call);
     view.shows_directory = true;
     return view;
@@ -223,7 +223,7 @@ static bool look_up(nvrtc_job *n) {
     if (job_look_up(j, GC_READS_FILES))
         return true;
     if (!j->watch.hides_directory || job_bypasses(j) ||
-        !served_as(&other, j->call, real_view(j->call), n->effects))
+        !served_as(&other, j->call, view_with_real_directory(j->call), n->effects))
         return false;
     j->code = other.job.code;
     return j->served = true;
@@ -270,7 +270,7 @@ static bool compile_as_given(nvrtc_job *n, hook_call *call, const nvrtc_effects 
 /* On a private handle, since the app's may have been compiled already. */
 static void compile_under_real_paths(nvrtc_job *n, hook_call *call, const nvrtc_effects *effects) {
     job *j = &n->job;
-    plan plan = {real_view(call)};
+    plan plan = {view_with_real_directory(call)};
     nvrtc_job_init(n, call, plan.view, effects);
     if (job_look_up(j, GC_READS_FILES) || (!job_bypasses(j) && compile_private(n, &plan))) {
         job_free(j);
